@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test test-agents lint
+
+run: $(VENV)/.run
+	$(BIN)/kramweb $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+test-agents: $(VENV)/.test
+	$(BIN)/pytest -m agent_cli $(ARGS)
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && export KRAMWEB_HOME="$$scratch" && \
+		$(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[test]'
+	touch $@
+
+$(VENV)/.lint: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[test,lint]'
+	touch $@

@@ -1,0 +1,16 @@
+"""Small text helpers."""
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text.split(maxsplit=length)[:length])
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def short_count(count: int) -> str:
+    """142,300 as "142k"."""
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
+        if abs(count) >= size * 0.9995:
+            scaled = count / size
+            return f"{scaled:.{0 if abs(scaled) >= 9.95 else 1}f}".removesuffix(".0") + unit
+    return str(count)
