@@ -1,0 +1,60 @@
+"""The command line. A command's module loads only when it is called."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from kramweb.core.errors import KramwebError
+
+# Command -> the module that defines a click command of that name.
+COMMANDS = {
+    "serve": "serve",
+    "worker": "serve",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"kramweb.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
+            args = ["serve", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KramwebError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(f"{error}.") from error
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kramweb")
+def cli() -> None:
+    """Browse, compact and account for the sessions of your AI agents.
+
+    With no command, it starts the dashboard.
+    """
+
+
+def main() -> None:
+    # Not setdefault: a shell set up for another Django project must not redirect us.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "kramweb.settings"
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(encoding="utf-8", errors="replace")
+    cli(prog_name="kramweb")

@@ -1,0 +1,106 @@
+"""What the commands share. Django loads inside a command, so that `--help` stays quick."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from kramweb.core.errors import KramwebError, NotFound
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_json = msgspec.json.Encoder(decimal_format="number")
+
+
+def open_store() -> None:
+    """Set Django up and bring the database to this version."""
+    import django
+    from django.apps import apps
+    from django.core.exceptions import ImproperlyConfigured
+
+    if apps.ready:
+        return
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        raise KramwebError(str(error)) from error
+    from kramweb.core.upgrade import upgrade_store
+
+    upgrade_store()
+
+
+def with_actor(command: Callable[..., None]) -> Callable[..., None]:
+    """Open the store, and pass the command its actor as the first argument."""
+
+    @wraps(command)
+    def run(*args: Any, **options: Any) -> None:
+        from django.db import InterfaceError, OperationalError
+
+        try:
+            open_store()
+            from django.utils import timezone
+
+            from kramweb.core.config import time_zone
+
+            with timezone.override(time_zone()):
+                command(_actor(), *args, **options)
+        except (OperationalError, InterfaceError) as error:
+            raise KramwebError(f"The database failed: {' '.join(str(error).split())}.") from error
+
+    return run
+
+
+def _actor() -> "Actor":
+    from django.contrib.auth.models import User
+
+    from kramweb.core.access import Actor
+
+    username = os.environ.get("KRAMWEB_USER", "").strip()
+    if not username:
+        return Actor.local()
+    user = User.objects.filter(username=username).first()
+    if user is None:
+        raise NotFound(f"KRAMWEB_USER names {username!r}, and there is no such user.")
+    return Actor.of(user)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(_json.encode(value)).decode())
+
+
+def printable(text: str) -> str:
+    """Transcript text without the control characters that a terminal would obey."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def note(text: str) -> None:
+    """Say something that is not the command's output."""
+    click.echo(printable(text), err=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that starts with ">" aligns its column to the right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        is_figure = heading.startswith(">")
+        table.add_column(
+            heading.removeprefix(">"), justify="right" if is_figure else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)

@@ -1,0 +1,50 @@
+"""The one folder that holds everything kramweb stores."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def home() -> Path:
+    chosen = os.environ.get("KRAMWEB_HOME", "").strip()
+    return Path(chosen).expanduser().absolute() if chosen else user_data_path("kramweb", False)
+
+
+def ensure_home() -> Path:
+    folder = home()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def server_file() -> Path:
+    """Holds the running server's URL, where hooks find it."""
+    return home() / "url"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, and only the user can read either."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(handle)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def secret(name: str) -> str:
+    """A random value that is made once and kept in the home folder."""
+    path = ensure_home() / name
+    if not path.exists():
+        from filelock import FileLock
+
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                write_atomically(path, secrets.token_urlsafe(50).encode())
+    return path.read_text(encoding="ascii").strip()

@@ -1,0 +1,163 @@
+"""Django settings. The environment says where things run; `config.toml` holds preferences."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
+
+from kramweb.core import limits
+from kramweb.core.config import system_zone_name
+from kramweb.core.home import ensure_home, secret
+
+django_stubs_ext.monkeypatch()
+
+
+def env(name: str, default: str = "") -> str:
+    return os.environ.get(f"KRAMWEB_{name}", "").strip() or default
+
+
+def env_flag(name: str) -> bool:
+    value = env(name, "0").lower()
+    if value not in ("0", "1", "false", "true"):
+        raise ImproperlyConfigured(f"KRAMWEB_{name} must be 1 or 0, not {value!r}.")
+    return value in ("1", "true")
+
+
+HOME = ensure_home()
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel has the templates and static files inside the package; a checkout has them beside it.
+ASSET_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+DEBUG = env_flag("DEBUG")
+SECRET_KEY = env("SECRET_KEY") or secret("secret_key")
+
+PUBLIC_URL = urlsplit(env("PUBLIC_URL"))
+REQUIRE_LOGIN = env_flag("REQUIRE_LOGIN") or bool(PUBLIC_URL.hostname)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env("ALLOWED_HOSTS").replace(",", " ").split()]
+if PUBLIC_URL.hostname:
+    ALLOWED_HOSTS.append(PUBLIC_URL.hostname)
+    CSRF_TRUSTED_ORIGINS = [f"{PUBLIC_URL.scheme}://{PUBLIC_URL.netloc}"]
+
+# Cookies ignore ports, so the default names would collide with other projects on localhost.
+CSRF_COOKIE_NAME = "kramweb_csrf"
+SESSION_COOKIE_NAME = "kramweb_session"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.API_MESSAGE_BYTES
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "ninja",
+    "template_partials",
+    "kramweb.core",
+    "artifacts_app",
+    "sessions_app",
+    "ledger_app",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "kramweb.core.middleware.ContentSecurityPolicyMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "kramweb.core.middleware.ActorMiddleware",
+    "kramweb.core.middleware.TimeZoneMiddleware",
+    "kramweb.core.middleware.ErrorPageMiddleware",
+]
+
+ROOT_URLCONF = "kramweb.urls"
+WSGI_APPLICATION = "kramweb.wsgi.application"
+LOGIN_URL = "/login/"
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSET_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+DATABASES: dict[str, Any] = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / "kramweb.sqlite3",
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            # A transaction that starts as a read cannot wait for the write lock, only fail.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+            "PRAGMA journal_size_limit=4194304; PRAGMA secure_delete=FAST",
+        },
+    }
+}
+if env("DATABASE_URL"):
+    DATABASES["default"] = dj_database_url.parse(
+        env("DATABASE_URL"), conn_max_age=600, conn_health_checks=True
+    )
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    "artifacts": {
+        "BACKEND": env("STORAGE_BACKEND", "django.core.files.storage.FileSystemStorage"),
+        "OPTIONS": json.loads(env("STORAGE_OPTIONS", "null")) or {"location": HOME / "artifacts"},
+    },
+}
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSET_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # so that no install needs collectstatic
+WHITENOISE_MAX_AGE = 0
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = system_zone_name()
+
+JOBS_CELERY_APP = "kramweb.celery.app"
+CELERY_BROKER_URL = env("BROKER_URL", "memory://")
+if not env("BROKER_URL"):
+    CELERY_BROKER_TRANSPORT = "kramweb.core.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"path": str(HOME / "broker.sqlite3")}
+    CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_REDIRECT_STDOUTS = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env("LOG_LEVEL", "WARNING").upper()},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+    },
+}

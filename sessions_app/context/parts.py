@@ -1,0 +1,72 @@
+"""The kinds of content that fill a window."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+SYSTEM = "system"
+TOOL_RESULTS = "tool_results"
+
+LABELS = {
+    SYSTEM: "System prompt and tools",
+    "summary": "Summary",
+    "user": "Your messages",
+    "injected": "Injected text",
+    "assistant": "Replies",
+    "thinking": "Thinking",
+    "tool_calls": "Tool calls",
+    TOOL_RESULTS: "Tool results",
+    "images": "Images",
+}
+
+# Stored with every request, so the names are stored as numbers. Only add to the end.
+_CODES = (SYSTEM, "summary", "user", "injected", "assistant", "thinking", "tool_calls", "images")
+_CODE_OF = {name: code for code, name in enumerate(_CODES)}
+_RESULT_PREFIX = f"{TOOL_RESULTS}:"
+_decoder = msgspec.msgpack.Decoder(dict[int | str, int])
+
+
+def results_of(tool: str) -> str:
+    return _RESULT_PREFIX + tool
+
+
+def by_kind(parts: Mapping[str, int]) -> dict[str, int]:
+    """The parts in the order of `LABELS`, with every tool's results as one."""
+    totals: Counter[str] = Counter()
+    for name, tokens in parts.items():
+        totals[name.partition(":")[0]] += tokens
+    return {kind: totals[kind] for kind in LABELS if totals[kind]}
+
+
+def by_tool(parts: Mapping[str, int]) -> dict[str, int]:
+    """Tool results alone, largest first."""
+    return {
+        name.removeprefix(_RESULT_PREFIX): tokens
+        for name, tokens in Counter(parts).most_common()
+        if name.startswith(_RESULT_PREFIX) and tokens
+    }
+
+
+def scaled(parts: Mapping[str, int], total: int) -> dict[str, int]:
+    """The same proportions, summing to exactly `total`."""
+    whole = sum(parts.values())
+    if not whole:
+        return {SYSTEM: total} if total else {}
+    shares = {name: tokens * total // whole for name, tokens in parts.items()}
+    shares[max(parts, key=parts.__getitem__)] += total - sum(shares.values())
+    return shares
+
+
+def pack_parts(parts: Mapping[str, int]) -> bytes:
+    skip = len(_RESULT_PREFIX)
+    return msgspec.msgpack.encode(
+        {_CODE_OF.get(name, name[skip:]): tokens for name, tokens in parts.items() if tokens}
+    )
+
+
+def unpack_parts(data: bytes | memoryview) -> dict[str, int]:
+    return {
+        _CODES[code] if isinstance(code, int) else results_of(code): tokens
+        for code, tokens in _decoder.decode(data).items()
+    }

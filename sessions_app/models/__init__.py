@@ -1,0 +1,18 @@
+from sessions_app.models.compaction import Compaction
+from sessions_app.models.message import BodyBlock, Message
+from sessions_app.models.request import Request, Step
+from sessions_app.models.session import Project, Session, SuggestedTitle
+from sessions_app.models.source import ArchiveBlock, Source
+
+__all__ = [
+    "ArchiveBlock",
+    "BodyBlock",
+    "Compaction",
+    "Message",
+    "Project",
+    "Request",
+    "Session",
+    "Source",
+    "Step",
+    "SuggestedTitle",
+]

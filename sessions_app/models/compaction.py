@@ -1,0 +1,104 @@
+import hashlib
+from typing import Self
+
+import msgspec
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from sessions_app.context.projection import Cover
+from sessions_app.models.session import Session, SessionPartQuerySet
+from sessions_app.transcript import Message, Usage
+
+
+def compaction_uid(session: Session, key: str) -> str:
+    return hashlib.sha256(f"{session.uid}\n{key}".encode()).hexdigest()[:16]
+
+
+class CompactionQuerySet(SessionPartQuerySet["Compaction"]):
+    def standing(self) -> Self:
+        """Those that shape the context, oldest first."""
+        states = [Compaction.State.READY, Compaction.State.RESUMED, Compaction.State.APPLIED]
+        return self.filter(state__in=states, is_abandoned=False).order_by("position", "pk")
+
+
+class Compaction(models.Model):
+    """A change to what the model sees, ours or the agent's. It changes no message."""
+
+    class Origin(models.TextChoices):
+        KRAMWEB = "kramweb"
+        AGENT = "agent"
+
+    class State(models.TextChoices):
+        DRAFT = "draft"  # written, and waiting for the user to keep it
+        READY = "ready"  # kept; an imported session saves nothing until it is resumed
+        RESUMED = "resumed"
+        APPLIED = "applied"  # the agent's own, or made on an API session
+        UNDONE = "undone"
+        FAILED = "failed"  # changed nothing, but may have cost something
+
+    uid = models.CharField(max_length=16, unique=True)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="compactions", db_index=False)
+    key = models.CharField(max_length=200)  # the agent's is equal in every fork that copies it
+    origin = models.CharField(max_length=10, choices=Origin)
+    state = models.CharField(max_length=10, choices=State)
+    strategy = models.CharField(max_length=20)  # the agent's are "summary" and "clear"
+    trigger = models.CharField(max_length=40, blank=True)
+    at = models.DateTimeField(default=timezone.now)
+    undone_at = models.DateTimeField(null=True)
+    is_copy = models.BooleanField(default=False)  # taken over from another session
+    is_abandoned = models.BooleanField(default=False)  # on a branch that was left
+
+    # It came after the messages before `position`, the last of which is `after_key`.
+    position = models.PositiveIntegerField()
+    after_key = models.CharField(max_length=200, blank=True)
+
+    # Whether a summary stands for the history before `tail_key`, or before `position`.
+    covers = models.BooleanField(default=False)
+    tail_key = models.CharField(max_length=200, blank=True)
+    head_keys = models.JSONField(default=list)
+    kept_keys = models.JSONField(default=list)
+    is_encrypted = models.BooleanField(default=False)
+
+    tokens_before = models.PositiveBigIntegerField(null=True)
+    tokens_after = models.PositiveBigIntegerField(null=True)
+
+    # What writing the summary cost, over all attempts.
+    summary_model = models.CharField(max_length=200, blank=True)
+    summary_usage = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    details = models.JSONField(default=dict)
+
+    summary = models.TextField(blank=True)
+    replacements = models.JSONField(default=dict)  # message key -> its placeholder
+    carried = models.BinaryField(default=b"")  # packed messages that only this record holds
+
+    objects = CompactionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["session", "position"], name="compaction_position"),
+            models.Index(fields=["-at"], name="compaction_recent"),
+            models.Index(fields=["key"], name="compaction_key"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.strategy} {self.uid}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("compaction", args=[self.uid])
+
+    @property
+    def usage(self) -> Usage | None:
+        return msgspec.convert(self.summary_usage, Usage | None)  # type: ignore[no-any-return]
+
+    @property
+    def cover(self) -> Cover:
+        carried = msgspec.msgpack.decode(self.carried, type=list[Message]) if self.carried else []
+        return Cover(
+            key=self.uid,
+            summary=self.summary,
+            head_keys=self.head_keys,
+            carried=carried,
+            kept_keys=self.kept_keys,
+        )

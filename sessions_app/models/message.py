@@ -1,0 +1,75 @@
+from typing import Self
+
+from django.db import models
+
+from sessions_app.models.session import Session, SessionPartQuerySet
+
+
+class BodyBlock(models.Model):
+    """The bodies of neighboring messages, which compress far better together than alone."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="body_blocks")
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"body block {self.pk}"
+
+
+class MessageQuerySet(SessionPartQuerySet["Message"]):
+    def of(self, session: Session) -> Self:
+        """The session's log in order, with every branch and nothing superseded."""
+        return self.filter(session=session, generation=session.generation).order_by("position")
+
+    def active(self) -> Self:
+        """Those on the branch that the session ended on."""
+        return self.filter(is_abandoned=False, is_retracted=False)
+
+
+class Message(models.Model):
+    """What is needed to find and order a message. `history.bodies` reads its content."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
+    generation = models.PositiveIntegerField()
+    position = models.PositiveIntegerField()  # rises in log order, and may have gaps
+    key = models.CharField(max_length=200)
+    role = models.CharField(max_length=10)
+    kind = models.CharField(max_length=10)
+    at = models.DateTimeField(null=True)
+    tool = models.CharField(max_length=200, blank=True)  # of a result, or of the first call
+    is_error = models.BooleanField(default=False)
+    is_sidechain = models.BooleanField(default=False)
+    tokens = models.PositiveIntegerField()  # its share of the bill, else an estimate
+    prompt = models.CharField(max_length=200, blank=True)  # the start of a user's request
+
+    # Set where a branch starts: the position that it follows, or -1 for none.
+    follows = models.IntegerField(null=True)
+    is_abandoned = models.BooleanField(default=False)
+    is_retracted = models.BooleanField(default=False)
+
+    block = models.ForeignKey(BodyBlock, models.DO_NOTHING, db_constraint=False, db_index=False)
+    slot = models.PositiveIntegerField()
+
+    objects = MessageQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session", "generation", "position"], name="message_position"
+            ),
+            models.UniqueConstraint(fields=["session", "generation", "key"], name="message_key"),
+        ]
+        indexes = [
+            models.Index(
+                fields=["session", "generation", "position"],
+                condition=models.Q(prompt__gt=""),
+                name="message_prompts",
+            ),
+            models.Index(
+                fields=["session", "generation", "position"],
+                condition=models.Q(follows__isnull=False),
+                name="message_branches",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.key

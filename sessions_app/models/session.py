@@ -1,0 +1,181 @@
+import hashlib
+from typing import Self, TypeVar
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from kramweb.core.access import Actor, OwnedQuerySet
+from kramweb.core.errors import KramwebError, NotFound
+from sessions_app.transcript import Relation
+
+API_AGENT = "api"
+UNKNOWN_PROJECT = "(unknown)"
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+def session_uid(owner_id: int, agent: str, source_id: str, client: str = "") -> str:
+    """Our id for a session. It is derived, so links survive a new import."""
+    identity = "\n".join((str(owner_id), agent, client, source_id))
+    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+class ProjectQuerySet(OwnedQuerySet["Project"]):
+    has_client = False
+
+
+class Project(models.Model):
+    """A working directory."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    path = models.CharField(max_length=600, blank=True)
+    name = models.CharField(max_length=600)
+
+    objects = ProjectQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "path"], name="project_path")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class SessionQuerySet(OwnedQuerySet["Session"]):
+    def visible_to(self, actor: Actor) -> Self:
+        return super().visible_to(actor).filter(deleted_at=None)
+
+    def changeable_by(self, actor: Actor) -> Self:
+        return super().changeable_by(actor).filter(deleted_at=None)
+
+    def in_project(self, project: str) -> Self:
+        """Those of the project with this name or path."""
+        return self.filter(models.Q(project__name=project) | models.Q(project__path=project))
+
+    def named(self, reference: str) -> "Session":
+        """The session with this id of ours, this id of the agent's, or a unique prefix."""
+        if reference and "\0" not in reference:
+            sessions = self.select_related("project")
+            exact = list(sessions.filter(uid=reference) or sessions.filter(source_id=reference)[:2])
+            prefixed = sessions.filter(
+                models.Q(uid__startswith=reference) | models.Q(source_id__startswith=reference)
+            )
+            # A subagent's id may start with its parent's.
+            matches = exact or prefixed.exclude(relation=Relation.SUBAGENT)[:2] or prefixed[:2]
+            if len(matches) > 1:
+                raise KramwebError(f"More than one session matches {reference!r}.")
+            if matches:
+                return matches[0]
+        raise NotFound(f"No session matches {reference!r}.")
+
+
+class SessionPartQuerySet(OwnedQuerySet[Row]):
+    """Rows that whoever sees their session may see."""
+
+    scope = "session__"
+
+
+class Session(models.Model):
+    """A conversation, with the figures that its row in a list shows."""
+
+    class TitleOrigin(models.IntegerChoices):
+        PROMPT = 0
+        SUGGESTION = 1
+        AGENT = 2
+        USER = 3
+
+    uid = models.CharField(max_length=16, unique=True)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    client = models.CharField(max_length=100, blank=True)
+    agent = models.CharField(max_length=20)
+    source_id = models.CharField(max_length=200, db_index=True)
+    project = models.ForeignKey(Project, models.PROTECT, related_name="sessions")
+
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    # Known before the parent is imported, and even if it never is.
+    parent_uid = models.CharField(max_length=16, blank=True, db_index=True)
+    relation = models.CharField(max_length=10, blank=True)
+    resumed_compaction_uid = models.CharField(max_length=16, blank=True)
+
+    title = models.CharField(max_length=200, blank=True)
+    title_origin = models.SmallIntegerField(choices=TitleOrigin, default=TitleOrigin.PROMPT)
+    git_branch = models.CharField(max_length=200, blank=True)
+    agent_version = models.CharField(max_length=200, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    outcome = models.CharField(max_length=200, blank=True)
+    is_warmup = models.BooleanField(default=False)
+    is_demo = models.BooleanField(default=False)
+    is_starred = models.BooleanField(default=False)
+    pinned_keys = models.JSONField(default=list)
+    # A deleted session stays as an empty row: it keeps its spend and is not imported again.
+    deleted_at = models.DateTimeField(null=True)
+
+    # Messages of an earlier generation are superseded history.
+    generation = models.PositiveIntegerField(default=0)
+    # Where the next message goes; see `ingest.packing.Cursor`.
+    cursor = models.BinaryField(default=b"")
+    # Rises with every change, so that an open page can tell that it is behind.
+    revision = models.PositiveBigIntegerField(default=0)
+
+    started_at = models.DateTimeField(null=True)
+    last_active_at = models.DateTimeField()
+    message_count = models.PositiveIntegerField(default=0)
+    turn_count = models.PositiveIntegerField(default=0)
+    tool_call_count = models.PositiveIntegerField(default=0)
+    request_count = models.PositiveIntegerField(default=0)
+    step_count = models.PositiveIntegerField(default=0)
+    compaction_count = models.PositiveIntegerField(default=0)
+    subagent_count = models.PositiveIntegerField(default=0)
+    sparkline = models.JSONField(default=list)
+
+    context_used = models.PositiveBigIntegerField(default=0)
+    context_basis = models.CharField(max_length=10, default="estimated")
+    context_parts = models.JSONField(default=dict)
+    last_billed_at = models.DateTimeField(null=True)
+    cache_seconds = models.PositiveIntegerField(default=300)
+    logged_window = models.PositiveBigIntegerField(null=True)
+    window = models.PositiveBigIntegerField(null=True)
+    window_origin = models.CharField(max_length=12, blank=True)
+
+    # Kept by the ledger. No cost means that no request has a price.
+    cost_usd = models.DecimalField(max_digits=15, decimal_places=6, null=True)
+    has_unpriced_requests = models.BooleanField(default=False)
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["-last_active_at"], name="session_recent"),
+            models.Index(fields=["owner", "-last_active_at"], name="session_owner_recent"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or "Untitled session"
+
+    def get_absolute_url(self) -> str:
+        return reverse("session", args=[self.uid])
+
+    @property
+    def is_imported(self) -> bool:
+        return self.agent != API_AGENT
+
+    @property
+    def holder(self) -> str:
+        """Its name in the table of artifact references."""
+        return f"session:{self.uid}"
+
+
+class SuggestedTitle(models.Model):
+    """A title that one log gives to whichever session of its project holds a message."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="suggested_titles")
+    message_key = models.CharField(max_length=200)
+    title = models.CharField(max_length=200)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["session", "message_key"], name="suggestion_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,70 @@
+from django.conf import settings
+from django.db import models
+
+from kramweb.core.access import OwnedQuerySet
+from sessions_app.models.session import Session
+
+
+class SourceQuerySet(OwnedQuerySet["Source"]):
+    has_client = False
+
+
+class Source(models.Model):
+    """A file, or one session of a database, and how far it has been read."""
+
+    class State(models.TextChoices):
+        READING = "reading"  # stopped part of the way; the next sync carries on
+        READ = "read"
+        IGNORED = "ignored"  # no session, a copy of one, excluded or deleted
+        FAILED = "failed"
+        SUPERSEDED = "superseded"  # an earlier generation, kept for its bytes
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    path = models.TextField()
+    member = models.CharField(max_length=200, blank=True)
+    session = models.ForeignKey(Session, models.CASCADE, null=True, related_name="sources")
+    generation = models.PositiveIntegerField(default=0)
+    state = models.CharField(max_length=10, choices=State)
+    reason = models.TextField(blank=True)
+
+    # Equal while the file is unchanged.
+    fingerprint = models.CharField(max_length=200, blank=True)
+    agent = models.CharField(max_length=20, blank=True)
+    reader_version = models.PositiveIntegerField(default=0)
+    appendable = models.BooleanField(default=False)
+    offset = models.PositiveBigIntegerField(default=0)
+    line = models.PositiveBigIntegerField(default=0)
+    checksum = models.PositiveBigIntegerField(default=0)  # CRC-32 of the bytes before `offset`
+    skipped_lines = models.PositiveIntegerField(default=0)
+    problems = models.JSONField(default=list)  # the first few, as {line, reason, skipped}
+    reader_state = models.BinaryField(default=b"")
+    tail = models.BinaryField(default=b"")  # a torn last line
+
+    objects = SourceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "path", "member"],
+                condition=~models.Q(state="superseded"),
+                name="source_path",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.path}#{self.member}" if self.member else self.path
+
+
+class ArchiveBlock(models.Model):
+    """A run of a source's own bytes, compressed with zstd."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="blocks", db_index=False)
+    offset = models.PositiveBigIntegerField()
+    size = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "offset"], name="block_offset")]
+
+    def __str__(self) -> str:
+        return f"{self.size} bytes at {self.offset}"

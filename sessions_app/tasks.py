@@ -1,0 +1,1 @@
+"""Celery finds this module; importing a feature's tasks registers its jobs."""
