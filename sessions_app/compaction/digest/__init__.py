@@ -1,0 +1,18 @@
+"""A summary written from the transcript itself, with no model."""
+
+from sessions_app.compaction.digest.gaps import add_missing_facts, list_dropped
+from sessions_app.compaction.digest.page import FRAMING, framed
+from sessions_app.compaction.digest.requests import typed_text
+from sessions_app.compaction.digest.todos import Todo, find_todos
+from sessions_app.compaction.digest.writing import write_digest
+
+__all__ = [
+    "FRAMING",
+    "Todo",
+    "add_missing_facts",
+    "find_todos",
+    "framed",
+    "list_dropped",
+    "typed_text",
+    "write_digest",
+]
