@@ -15,6 +15,7 @@ from kramweb.core.errors import KramwebError
 from kramweb.core.home import ensure_home, home, write_atomically
 
 Positive = Annotated[int, Meta(gt=0)]
+MAX_PRICE = 10_000
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,6 +30,13 @@ class ModelSettings(Section, frozen=True):
     output: Decimal | None = None
     cache_read: Decimal | None = None
     cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        prices = (self.input, self.output, self.cache_read, self.cache_write, self.cache_write_1h)
+        for price in prices:
+            if price is not None and not (price.is_finite() and 0 <= price <= MAX_PRICE):
+                raise ValueError(f"a price must be from 0 to {MAX_PRICE:,} dollars")
 
 
 class SummarySettings(Section, frozen=True):
