@@ -13,6 +13,11 @@ class NotFound(KramwebError):
     status = 404
 
 
+class Unauthorized(KramwebError):
+    code = "unauthorized"
+    status = 401
+
+
 class Forbidden(KramwebError):
     code = "forbidden"
     status = 403
@@ -26,6 +31,11 @@ class Conflict(KramwebError):
 class TooLarge(KramwebError):
     code = "too_large"
     status = 413
+
+
+class Unavailable(KramwebError):
+    code = "unavailable"
+    status = 503
 
 
 class Cancelled(KramwebError):
