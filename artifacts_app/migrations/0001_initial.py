@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ("session_uid", models.CharField(blank=True, db_index=True, max_length=16)),
                 ("tool_call_id", models.CharField(blank=True, max_length=200)),
                 ("tool_name", models.CharField(blank=True, max_length=200)),
+                ("label", models.CharField(blank=True, max_length=200)),
                 ("media_type", models.CharField(default="text/plain", max_length=100)),
                 ("size", models.PositiveBigIntegerField()),
                 ("sha256", models.CharField(db_index=True, max_length=64)),
