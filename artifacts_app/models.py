@@ -1,8 +1,30 @@
+from typing import Self
+
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
-from kramweb.core.access import OwnedQuerySet
+from artifacts_app.shapes import TEXT, Corrupt, check_uid
+from kramweb.core.access import Actor, OwnedQuerySet
+from kramweb.core.errors import NotFound
+
+USER_HOLDER = "user"
+
+
+class ArtifactQuerySet(OwnedQuerySet["Artifact"]):
+    def uncited(self) -> Self:
+        return self.filter(~models.Exists(Reference.objects.filter(artifact=models.OuterRef("pk"))))
+
+    def saved_by_users(self) -> Self:
+        return self.filter(references__holder=USER_HOLDER)
+
+    def named(self, actor: Actor, uid: str) -> "Artifact":
+        """The artifact that the actor sees under this id; their own, if several have it."""
+        matches = list(self.visible_to(actor).filter(uid=check_uid(uid)))
+        if not matches:
+            raise NotFound(f"Artifact {uid} was not found.")
+        return min(matches, key=lambda artifact: artifact.owner_id != actor.user_id)
 
 
 class Artifact(models.Model):
@@ -14,12 +36,13 @@ class Artifact(models.Model):
     session_uid = models.CharField(max_length=16, blank=True, db_index=True)
     tool_call_id = models.CharField(max_length=200, blank=True)
     tool_name = models.CharField(max_length=200, blank=True)
-    media_type = models.CharField(max_length=100, default="text/plain")
+    label = models.CharField(max_length=200, blank=True)  # a file's name or a command line
+    media_type = models.CharField(max_length=100, default=TEXT)
     size = models.PositiveBigIntegerField()
     sha256 = models.CharField(max_length=64, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
 
-    objects = OwnedQuerySet["Artifact"].as_manager()
+    objects = ArtifactQuerySet.as_manager()
 
     class Meta:
         # An imported workspace brings its own ids, which two people may both import.
@@ -27,6 +50,12 @@ class Artifact(models.Model):
 
     def __str__(self) -> str:
         return self.uid
+
+    def get_absolute_url(self) -> str:
+        return reverse("artifact", args=[self.uid])
+
+    def damaged(self) -> Corrupt:
+        return Corrupt(f"The stored content of artifact {self.uid} is missing or damaged.")
 
 
 class Reference(models.Model):

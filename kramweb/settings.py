@@ -124,7 +124,7 @@ STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
     "artifacts": {
-        "BACKEND": env("STORAGE_BACKEND", "django.core.files.storage.FileSystemStorage"),
+        "BACKEND": env("STORAGE_BACKEND", "artifacts_app.storage.AtomicFileSystemStorage"),
         "OPTIONS": json.loads(env("STORAGE_OPTIONS", "null")) or {"location": HOME / "artifacts"},
     },
 }

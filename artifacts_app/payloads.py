@@ -1,0 +1,138 @@
+"""Stored content, named by its SHA-256."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.core.files.storage import Storage, storages
+
+from artifacts_app.shapes import Corrupt, StorageFailed
+from artifacts_app.storage import STAGING, AtomicFileSystemStorage
+from kramweb.core import limits
+from kramweb.core.errors import TooLarge
+from kramweb.core.home import ensure_home
+
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Content in a temporary file, hashed and ready to move into the store."""
+
+    path: Path
+    sha256: str
+    size: int
+
+
+class _MovableFile(File):  # type: ignore[type-arg]
+    def temporary_file_path(self) -> str:
+        return str(self.name)
+
+
+def storage() -> Storage:
+    return storages["artifacts"]
+
+
+def is_digest(text: str) -> bool:
+    return _DIGEST.fullmatch(text) is not None
+
+
+def name_of(sha256: str) -> str:
+    if not is_digest(sha256):
+        raise Corrupt("The artifact's metadata is corrupt: its hash is not a SHA-256.")
+    return f"{sha256[:2]}/{sha256}"
+
+
+def staging_folder() -> Path:
+    backend = storage()
+    if isinstance(backend, AtomicFileSystemStorage):
+        return backend.staging_folder()
+    folder = ensure_home() / STAGING
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, limits.MIB), b"")
+
+
+def check_size(size: int) -> None:
+    if size > limits.ARTIFACT_BYTES:
+        raise TooLarge("An artifact can be at most 1 GiB.")
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise StorageFailed(f"The artifact could not be stored: {cause}.") from error
+
+
+@contextmanager
+def staged(chunks: Iterable[bytes]) -> Iterator[Staged]:
+    """Write and hash in one pass. No file is left unless it is `put` meanwhile."""
+    digest, size = hashlib.sha256(), 0
+    with writing():
+        handle, name = tempfile.mkstemp(dir=staging_folder())
+    try:
+        with writing(), os.fdopen(handle, "wb") as file:
+            for chunk in chunks:
+                size += len(chunk)
+                check_size(size)
+                digest.update(chunk)
+                file.write(chunk)
+            file.flush()
+            os.fsync(handle)
+        yield Staged(Path(name), digest.hexdigest(), size)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def put(content: Staged) -> None:
+    with writing(), content.path.open("rb") as file:
+        _replace(content.sha256, _MovableFile(file))
+
+
+def put_bytes(sha256: str, data: bytes) -> None:
+    """Equal content is kept once; a torn copy is written again."""
+    check_size(len(data))
+    with suppress(OSError), open_payload(sha256) as file:
+        if file.read(len(data) + 1) == data:
+            return
+    with writing():
+        _replace(sha256, ContentFile(data))
+
+
+def _replace(sha256: str, content: "File[Any]") -> None:
+    backend, name = storage(), name_of(sha256)
+    if backend.get_available_name(name) != name:
+        if is_intact(sha256):
+            return
+        backend.delete(name)
+    backend.save(name, content)
+
+
+def open_payload(sha256: str) -> IO[bytes]:
+    return storage().open(name_of(sha256))
+
+
+def is_intact(sha256: str) -> bool:
+    digest = hashlib.sha256()
+    try:
+        with open_payload(sha256) as file:
+            for chunk in chunks_of(file):
+                digest.update(chunk)
+    except OSError:
+        return False
+    return digest.hexdigest() == sha256

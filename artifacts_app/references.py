@@ -1,0 +1,75 @@
+"""Who needs which artifact. One that is cited is never removed."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+from django.db import transaction
+
+from artifacts_app import locking, payloads
+from artifacts_app.models import Artifact, Reference
+from artifacts_app.shapes import Corrupt
+
+logger = logging.getLogger(__name__)
+
+BATCH = 500
+
+Item = TypeVar("Item")
+
+
+def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+
+
+def cite(owner_id: int, uids: Iterable[str], holder: str) -> set[str]:
+    """Returns the ids that exist, and so are safe from now on."""
+    cited: set[str] = set()
+    for batch in batches(sorted(set(uids))):
+        with locking.keeping():
+            artifacts = Artifact.objects.filter(owner_id=owner_id, uid__in=batch)
+            found = dict(artifacts.values_list("uid", "pk"))
+            Reference.objects.bulk_create(
+                [Reference(artifact_id=pk, holder=holder) for pk in found.values()],
+                ignore_conflicts=True,
+            )
+        cited.update(found)
+    return cited
+
+
+def release(holder: str) -> None:
+    """Leave the holder's artifacts to the collector."""
+    Reference.objects.filter(holder=holder).delete()
+
+
+def purge(holder: str) -> None:
+    """Release, and once that is committed remove whatever nothing else cites."""
+    held = list(Reference.objects.filter(holder=holder).values_list("artifact_id", flat=True))
+    release(holder)
+    transaction.on_commit(partial(remove_uncited, held))
+
+
+def remove_uncited(pks: Sequence[int]) -> list[Artifact]:
+    """Rows go before files, so a kill leaves at worst a file for the collector to sweep."""
+    removed: list[Artifact] = []
+    for batch in batches(pks):
+        with locking.removing():
+            uncited = list(Artifact.objects.filter(pk__in=batch).uncited())
+            Artifact.objects.filter(pk__in=[artifact.pk for artifact in uncited]).delete()
+        removed += uncited
+    remove_unused_payloads(sorted({artifact.sha256 for artifact in removed}))
+    return removed
+
+
+def remove_unused_payloads(digests: Sequence[str]) -> list[str]:
+    removed = []
+    for batch in batches(digests):
+        with locking.removing():
+            used = Artifact.objects.filter(sha256__in=batch).values_list("sha256", flat=True)
+            for sha256 in set(batch).difference(used):
+                try:
+                    payloads.storage().delete(payloads.name_of(sha256))
+                    removed.append(sha256)
+                except (OSError, Corrupt) as error:
+                    logger.warning("Payload %s could not be removed: %s", sha256, error)
+    return removed

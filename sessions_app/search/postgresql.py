@@ -1,0 +1,53 @@
+"""The index on PostgreSQL: a GIN index over tsvectors.
+
+A tsvector holds at most 1 MB and 16,383 positions. So a long entry is kept in parts, and a
+phrase is checked against the part's own words.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from django.db import connection
+
+from kramweb.core import bulk, limits
+from sessions_app.search.text import identifiers
+
+PART_CHARACTERS = 100_000
+LEXEME_CHARACTERS = 200
+
+
+class PostgreSQLIndex:
+    def add(self, entries: Sequence[tuple[int, str]]) -> None:
+        rows = [
+            (key, part, " ".join({word[:LEXEME_CHARACTERS] for word in part.split()}))
+            for key, text in entries
+            for part in _parts(text)
+        ]
+        bulk.backend().insert("search_entry", "id, words, vector", rows)
+        with connection.cursor() as cursor:
+            # A unique index would make writers wait for each other; a repeat does no harm.
+            cursor.execute(
+                """INSERT INTO search_word SELECT new FROM unnest(%s::text[]) AS new
+                WHERE NOT EXISTS (SELECT FROM search_word WHERE word = new)""",
+                [identifiers(text for _, text in entries)],
+            )
+
+    def remove(self, entries: Sequence[tuple[int, str]]) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "DELETE FROM search_entry WHERE id = ANY(%s)", [[key for key, _ in entries]]
+            )
+            cursor.execute(
+                """DELETE FROM search_word WHERE ctid IN (
+                    SELECT ctid FROM search_word WHERE word = ANY(%s) AND NOT EXISTS (
+                        SELECT FROM search_entry WHERE vector @@ word::tsquery
+                    ) FOR UPDATE SKIP LOCKED
+                )""",
+                [identifiers(text for _, text in entries)],
+            )
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Parts overlap by more than the longest query, and have a space at each end."""
+    words = " ".join(text.split())
+    for start in range(0, len(words), PART_CHARACTERS):
+        yield f" {words[start : start + PART_CHARACTERS + 4 * limits.QUERY_CHARACTERS]} "

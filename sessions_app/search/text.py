@@ -1,0 +1,89 @@
+"""Turns text into the words that the index holds: lower case, without accents or punctuation.
+
+Both databases index these words as they are, so a query means the same on either. SQLite needs
+an entry's words again to remove it, so a change here needs a migration that rebuilds the index.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from sessions_app.transcript import Message
+
+TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+# Scripts that put no space between words. Each character is a word, and a query is a phrase.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3000-\u31ff\u3400-\u9fff"
+    "\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc\U00020000-\U0003ffff]"
+)
+_ACCENTS = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
+_STROKES = str.maketrans("øłđı", "oldi")
+_ASCII = bytes(range(128))
+_ASCII_FOLDING = bytes(
+    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() else " ")
+    for byte in range(256)
+)
+_FEW_CHARACTERS = 24
+
+# Worth looking inside: not too short, and not a number, a hash or a run of encoded data.
+_IDENTIFIER = re.compile(r"(?=.{4,64}$)\d{0,2}\D+(?:\d{1,4}(?:\D+|$)){0,2}")
+
+
+def searchable(message: Message, attachment_text: str = "") -> str:
+    return fold("\n".join((*passages(message), attachment_text)))
+
+
+def passages(message: Message) -> Iterator[str]:
+    """The texts of a message that a search looks at."""
+    yield message.text
+    yield message.thinking
+    for call in message.calls:
+        yield "\n".join(_values(call.arguments))
+
+
+def _values(arguments: object) -> Iterator[str]:
+    pending = [arguments]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += reversed(value.values())
+        elif isinstance(value, list):
+            pending += reversed(value)
+        elif value is not None and not isinstance(value, bool):
+            yield str(value)
+
+
+def fold(text: str) -> str:
+    """The words of `text`, with one or more spaces between them."""
+    if "\x1b" in text:
+        text = TERMINAL_CODE.sub("", text)
+    if not text.isascii():
+        unusual = set(text.encode(errors="replace").translate(None, _ASCII).decode())
+        changes = {old: new for old in unusual if (new := fold_character(old)) != old}
+        if len(changes) > _FEW_CHARACTERS:
+            text = text.translate(str.maketrans(changes))
+        else:  # much faster than `translate`, which looks up every character
+            for old, new in changes.items():
+                text = text.replace(old, new)
+    return text.encode(errors="replace").translate(_ASCII_FOLDING).strip().decode()
+
+
+@lru_cache(maxsize=1 << 16)
+def fold_character(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LNM":
+        return " "
+    if _UNSPACED.match(character):
+        return f" {unicodedata.normalize('NFKC', character)} "
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    parts = _ACCENTS.sub("", plain).translate(_STROKES)
+    return "".join(part if unicodedata.category(part)[0] in "LNM" else " " for part in parts)
+
+
+def identifiers(folded_texts: Iterable[str]) -> list[str]:
+    """The distinct words in whose middle a query may match."""
+    words: set[str] = set()
+    for text in folded_texts:
+        words.update(text.split())
+    return sorted(filter(_IDENTIFIER.fullmatch, words))
