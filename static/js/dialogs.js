@@ -1,0 +1,31 @@
+// data-dialog="#id" opens a dialog and data-close closes the one around it.
+// Whatever htmx puts into #modal is shown there. <details class="menu"> is a dropdown.
+
+const modal = document.getElementById("modal");
+
+document.addEventListener("click", ({ target, clientX, clientY }) => {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(target) || target.closest("a, button")) menu.open = false;
+  }
+  const opener = target.closest("[data-dialog]");
+  if (opener) document.querySelector(opener.dataset.dialog).showModal();
+  target.closest("[data-close]")?.closest("dialog")?.close();
+
+  if (target.matches("dialog")) {
+    const { left, right, top, bottom } = target.getBoundingClientRect();
+    if (clientX < left || clientX > right || clientY < top || clientY > bottom) target.close();
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  const menu = key === "Escape" && document.querySelector("details.menu[open]");
+  if (!menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+document.addEventListener("htmx:afterSwap", ({ detail }) => {
+  if (detail.target !== modal) return;
+  modal.ariaLabel = modal.querySelector("h1, h2")?.textContent ?? "Dialog";
+  if (!modal.open) modal.showModal();
+});

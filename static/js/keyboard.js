@@ -1,0 +1,48 @@
+// data-key="x" makes that key focus a field or press a control.
+// j and k move between [data-row] elements, and Enter opens the one in focus.
+
+const FIELDS = "input:not([type=checkbox], [type=radio]), select, textarea";
+
+function moveRow(step) {
+  const rows = [...document.querySelectorAll("[data-row]")].filter((row) => row.checkVisibility());
+  const current = rows.indexOf(document.activeElement.closest("[data-row]"));
+  const frame = rows[0]?.closest("[data-rows]")?.getBoundingClientRect();
+  const top = Math.max(frame?.top ?? 0, 0);
+  const isInView = (row) => {
+    const box = row.getBoundingClientRect();
+    return box.bottom > top && box.top < innerHeight;
+  };
+  const row = current >= 0 && isInView(rows[current]) ? rows[current + step] : rows.find(isInView);
+  if (row) focusRow(row);
+}
+
+export function focusRow(row) {
+  if (!row.hasAttribute("tabindex") && !row.matches("a, summary")) row.tabIndex = -1;
+  row.focus({ preventScroll: true, focusVisible: true });
+  row.scrollIntoView({ block: row.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+}
+
+function press(key, target) {
+  if (key === "j" || key === "k") {
+    moveRow(key === "j" ? 1 : -1);
+    return true;
+  }
+  const control =
+    key === "Enter" && target.matches("[data-row]:not(a, summary)")
+      ? (target.querySelector("[data-open]") ?? target.querySelector("a[href], summary"))
+      : document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (control?.matches(FIELDS)) control.focus();
+  else control?.click();
+  return Boolean(control);
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (document.querySelector("dialog[open]")) return;
+  if (target.matches(FIELDS)) {
+    if (key === "Escape") target.blur();
+  } else if (press(key, target)) {
+    event.preventDefault();
+  }
+});
