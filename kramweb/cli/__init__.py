@@ -11,6 +11,7 @@ from kramweb.core.errors import KramwebError
 # Command -> the module that defines a click command of that name.
 COMMANDS = {
     "serve": "serve",
+    "token": "token",
     "worker": "serve",
 }
 

@@ -75,3 +75,8 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.client} ({self.prefix}…)"
+
+    @property
+    def access(self) -> str:
+        extras = ["reads imported"] * self.reads_imported + ["pushes"] * self.pushes
+        return ", ".join(["own sessions", *extras])

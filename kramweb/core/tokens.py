@@ -5,6 +5,7 @@ import re
 import secrets
 from datetime import timedelta
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from kramweb.core.access import Actor
@@ -35,12 +36,14 @@ def create(
     return token, text
 
 
+def live(actor: Actor) -> QuerySet[Token]:
+    return Token.objects.changeable_by(actor).filter(revoked_at=None).order_by("client", "pk")
+
+
 def revoke(actor: Actor, name: str) -> int:
     """Revoke the token with this prefix, or every token of the client with this name."""
-    live = Token.objects.changeable_by(actor).filter(revoked_at=None)
-    revoked = (live.filter(prefix=name) | live.filter(client=name)).update(
-        revoked_at=timezone.now()
-    )
+    named = live(actor).filter(Q(prefix=name) | Q(client=name))
+    revoked = named.update(revoked_at=timezone.now()) if name.isprintable() else 0
     if not revoked:
         raise NotFound(f"No live token has the prefix or client name {name!r}.")
     return revoked
