@@ -1,4 +1,5 @@
 from sessions_app.models.compaction import Compaction
+from sessions_app.models.injection import Injection
 from sessions_app.models.message import BodyBlock, Message
 from sessions_app.models.request import Request, Step
 from sessions_app.models.session import Project, Session, SuggestedTitle
@@ -8,6 +9,7 @@ __all__ = [
     "ArchiveBlock",
     "BodyBlock",
     "Compaction",
+    "Injection",
     "Message",
     "Project",
     "Request",

@@ -1,0 +1,33 @@
+"""Text that kramweb adds to a context. The ledger charges it to every request that carries it."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Count
+from django.utils import timezone
+
+from sessions_app.models import Injection, Session
+from sessions_app.signals import usage_changed
+
+
+@transaction.atomic
+def record_injection(
+    session: Session, block: str, tokens: int, *, kind: str = "", at: datetime | None = None
+) -> None:
+    """Set the whole size of a block from now on; 0 says that it has left the context."""
+    at = at or timezone.now()
+    earlier = session.injections.filter(block=block, at__lte=at).order_by("at", "pk").last()
+    if tokens != (earlier.tokens if earlier else 0):
+        Injection.objects.create(session=session, at=at, block=block, tokens=tokens, kind=kind)
+        usage_changed.send(Injection, changes={session.pk: at})
+
+
+def block_sizes(session: Session) -> dict[str, int]:
+    """The tokens of each block that is in the context now."""
+    sizes = dict(session.injections.order_by("at", "pk").values_list("block", "tokens"))
+    return {block: tokens for block, tokens in sizes.items() if tokens}
+
+
+def hint_counts(session: Session) -> dict[str, int]:
+    hints = session.injections.exclude(kind="")
+    return dict(hints.values_list("kind").annotate(Count("pk")).order_by("kind"))
