@@ -209,6 +209,30 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Injection",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("block", models.CharField(max_length=100)),
+                ("tokens", models.PositiveIntegerField()),
+                ("kind", models.CharField(blank=True, max_length=40)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="injections",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Compaction",
             fields=[
                 (
@@ -464,6 +488,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("session", "generation", "key"), name="message_key"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="injection",
+            index=models.Index(fields=["session", "at"], name="injection_session_time"),
         ),
         migrations.AddIndex(
             model_name="compaction",
