@@ -1,0 +1,1 @@
+"""Transcript text as HTML that is safe to put in a page. `prose.css` styles it."""
