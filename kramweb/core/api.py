@@ -12,11 +12,11 @@ from pydantic import BaseModel
 from kramweb.core import tokens
 from kramweb.core.access import Actor
 from kramweb.core.errors import KramwebError, Unauthorized
+from kramweb.core.limits import LARGEST_INTEGER
 from kramweb.core.middleware import person_at
 
 Item = TypeVar("Item")
 
-LARGEST_INTEGER = 2**53 - 1  # every JSON parser keeps it exact, and every database can hold it
 NO_NUL = r"^[^\x00]*$"
 
 Count = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]

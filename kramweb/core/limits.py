@@ -9,3 +9,4 @@ UPLOAD_BYTES = 1024 * MIB
 ARTIFACT_BYTES = 1024 * MIB
 API_MESSAGE_BYTES = 32 * MIB
 QUERY_CHARACTERS = 1000
+LARGEST_INTEGER = 2**53 - 1  # every JSON parser keeps it exact, and every database can hold it

@@ -1,0 +1,219 @@
+"""What the message store takes and gives. The server, the client and its fake share these."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+
+from kramweb.core.errors import KramwebError
+from kramweb.core.limits import LARGEST_INTEGER
+from sessions_app.compaction.options import FOCUS_CHARACTERS, MAX_SIZE
+from sessions_app.compaction.strategies import STRATEGIES
+from sessions_app.formats.records import ANY_JSON, decode
+
+RowRole = Literal["system", "user", "assistant", "tool"]
+WireFormat = Literal["openai", "anthropic"]
+Json = dict[str, Any]
+
+STUB = "[]"
+NO_BRANCHES = "[]"
+
+
+def _json_list(text: str) -> str:
+    try:
+        if isinstance(decode(text.encode() or b"[]", ANY_JSON), list):
+            return text or NO_BRANCHES
+    except KramwebError:
+        pass
+    raise ValueError("it must be the text of a JSON list")
+
+
+def _known_strategy(name: str) -> str:
+    if name != "auto" and name not in STRATEGIES:
+        raise ValueError(f"choose auto or one of {', '.join(STRATEGIES)}")
+    return name
+
+
+def _named_tool(tool: Json) -> Json:
+    definition = tool.get("function", tool)
+    if not (isinstance(definition, dict) and isinstance(definition.get("name"), str)):
+        raise ValueError("a tool needs a name, in OpenAI's shape or Anthropic's")
+    return tool
+
+
+def _path_segment(name: str) -> str:
+    if name in (".", ".."):
+        raise ValueError("a name cannot be . or ..")
+    return name
+
+
+Name = Annotated[
+    str,
+    Field(min_length=1, max_length=200, pattern=r"^[^/\x00-\x1f]+$"),
+    AfterValidator(_path_segment),
+]
+Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+RowId = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
+Size = Annotated[int, Field(ge=0, le=MAX_SIZE)]
+Positive = Annotated[int, Field(ge=1, le=MAX_SIZE)]
+NAME = TypeAdapter[str](Name)
+
+
+class Input(BaseModel):
+    """A misspelled field is refused, since ignoring it would lose what it holds."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class RowContent(Input):
+    content: str = Field(description="Kept as it is. An assistant's may be a JSON list of parts.")
+    branches_json: Annotated[str, AfterValidator(_json_list)] = Field(
+        NO_BRANCHES, description="A JSON list of the earlier replies."
+    )
+    active_branch: Size = 0
+
+
+class NewRow(RowContent):
+    role: RowRole
+
+
+class Row(BaseModel):
+    """A message as the agent saved it."""
+
+    id: int
+    role: RowRole
+    content: str
+    branches_json: str
+    active_branch: int
+    created_at: datetime
+    superseded: bool = Field(False, description="Whether a replace took it out of the session.")
+
+
+class Replacement(Input):
+    rows: list[NewRow]
+    expected_last_id: RowId | None = Field(
+        None, description="Refuse unless this is the newest row's id; 0 for an empty session."
+    )
+
+
+class SavedRow(BaseModel):
+    id: int
+
+
+class SavedRows(BaseModel):
+    ids: list[int]
+
+
+class RowCount(BaseModel):
+    count: int
+
+
+class StoredSessionSummary(BaseModel):
+    id: str = Field(description="The name that the client gave it.")
+    message_count: int
+    last_active: datetime
+    session: str = Field(description="Its id in the dashboard and under /sessions.")
+
+
+class Call(BaseModel):
+    id: str
+    name: str
+    arguments: Any = None
+
+
+class ModelMessage(BaseModel):
+    """A message as the model sees it, in no provider's shape."""
+
+    role: RowRole
+    text: str
+    calls: list[Call] = []
+    call_id: str = ""
+    is_error: bool = False
+    interrupted: bool = Field(False, description="A result that stands in for a missing one.")
+    is_summary: bool = False
+
+
+class Policy(Input):
+    """When and how a session is compacted."""
+
+    trigger: Literal["tiers", "messages", "tokens", "ratio", "off"] = Field(
+        "tiers", description="With no known window: `tokens` if that is set, else `messages`."
+    )
+    strategy: Annotated[str, AfterValidator(_known_strategy)] = Field(
+        "auto", description="`auto` is `checkpoint` if a summary model is set up, else `digest`."
+    )
+    window: Positive | None = Field(None, description="By default the model's.")
+    max_output: Size = Field(0, description="The most that the agent lets a reply take.")
+    max_messages: Annotated[int, Field(ge=2, le=MAX_SIZE)] = 20
+    max_tokens: Positive | None = Field(None, description="By default the emergency tier.")
+    ratio: float = Field(0.75, gt=0, le=1)
+    prune_above: Positive | None = Field(None, description="Clear old tool output past this size.")
+    fallback: bool = Field(True, description="Write a digest when a needed summary does not come.")
+    wait_seconds: float = Field(120, ge=0, le=3600, description="How long to wait for one.")
+    spill_bytes: Annotated[int, Field(ge=4000, le=MAX_SIZE)] = Field(
+        50_000, description="A longer tool result becomes a preview and an artifact id."
+    )
+    focus: str = Field("", max_length=FOCUS_CHARACTERS, pattern=r"^[^\x00]*$")
+    checks: list[Line] = Field([], max_length=100, description="More commands that run tests.")
+
+
+class Setup(Input):
+    """What goes with a session's messages. In a change, a field that is null stays as it was."""
+
+    title: Line | None = None
+    project: Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")] | None = Field(
+        None, description="The working directory."
+    )
+    model: Line | None = None
+    system: str | None = None
+    tools: list[Annotated[Json, AfterValidator(_named_tool)]] | None = Field(
+        None, description="In OpenAI's shape or Anthropic's."
+    )
+    reasoning: Json | None = Field(
+        None, description='Such as {"reasoning_effort": "high"}, so that a summary hits the cache.'
+    )
+    policy: Policy | None = None
+
+
+class Block(Input):
+    text: str = Field(description="Follows the system prompt in every context. Blank removes it.")
+
+
+class Usage(Input):
+    """What the provider billed for one request."""
+
+    input: Size = Field(0, description="Fresh input only, with nothing cached.")
+    cache_read: Size = 0
+    cache_write: Size = 0
+    cache_write_1h: Size = Field(0, description="The part of `cache_write` kept for an hour.")
+    output: Size = 0
+    model: Line = Field("", description="By default the session's.")
+
+
+class ContextRequest(Input):
+    format: WireFormat = "openai"
+    overflow: bool = Field(False, description="The provider refused the last context as too long.")
+
+
+class Firing(BaseModel):
+    """A compaction that the policy made."""
+
+    id: str
+    reason: str
+    strategy: str
+    tokens_before: int | None
+    tokens_after: int | None
+
+
+class Context(BaseModel):
+    request: Json = Field(description="The `messages`, `system` and `tools` for the provider.")
+    used: int
+    window: int | None
+    basis: Literal["billed", "estimated"]
+    fired: list[Firing] = Field(description="What took effect since the last context.")
+
+
+class Waiting(BaseModel):
+    """A summary that the context needs is being written. Make the same call again."""
+
+    retry_after: float
