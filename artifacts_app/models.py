@@ -19,6 +19,11 @@ class ArtifactQuerySet(OwnedQuerySet["Artifact"]):
     def saved_by_users(self) -> Self:
         return self.filter(references__holder=USER_HOLDER)
 
+    def disk_use(self) -> int:
+        """Equal content counts once."""
+        payloads = self.order_by().values("sha256").annotate(stored=models.Max("size"))
+        return int(payloads.aggregate(total=models.Sum("stored"))["total"] or 0)
+
     def named(self, actor: Actor, uid: str) -> "Artifact":
         """The artifact that the actor sees under this id; their own, if several have it."""
         matches = list(self.visible_to(actor).filter(uid=check_uid(uid)))
@@ -53,6 +58,19 @@ class Artifact(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("artifact", args=[self.uid])
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "id": self.uid,
+            "session_id": self.session_uid or None,
+            "tool_call_id": self.tool_call_id or None,
+            "tool_name": self.tool_name,
+            "label": self.label,
+            "media_type": self.media_type,
+            "size": self.size,
+            "sha256": self.sha256,
+            "created_at": int(self.created_at.timestamp()),
+        }
 
     def damaged(self) -> Corrupt:
         return Corrupt(f"The stored content of artifact {self.uid} is missing or damaged.")

@@ -16,10 +16,10 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import Storage, storages
 
 from artifacts_app.shapes import Corrupt, StorageFailed
-from artifacts_app.storage import STAGING, AtomicFileSystemStorage
+from artifacts_app.spill import spill_folder
+from artifacts_app.storage import AtomicFileSystemStorage
 from kramweb.core import limits
 from kramweb.core.errors import TooLarge
-from kramweb.core.home import ensure_home
 
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
@@ -52,13 +52,16 @@ def name_of(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}"
 
 
+def is_local() -> bool:
+    return isinstance(storage(), AtomicFileSystemStorage)
+
+
 def staging_folder() -> Path:
     backend = storage()
     if isinstance(backend, AtomicFileSystemStorage):
         return backend.staging_folder()
-    folder = ensure_home() / STAGING
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
+    spill_folder().mkdir(mode=0o700, exist_ok=True)
+    return spill_folder()
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

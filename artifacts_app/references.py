@@ -51,25 +51,28 @@ def purge(holder: str) -> None:
 
 def remove_uncited(pks: Sequence[int]) -> list[Artifact]:
     """Rows go before files, so a kill leaves at worst a file for the collector to sweep."""
+    removed = remove_uncited_rows(pks)
+    for sha256 in {artifact.sha256 for artifact in removed}:
+        try:
+            remove_payload_if_unused(sha256)
+        except (OSError, Corrupt) as error:
+            logger.warning("Payload %s could not be removed: %s", sha256, error)
+    return removed
+
+
+def remove_uncited_rows(pks: Sequence[int]) -> list[Artifact]:
     removed: list[Artifact] = []
     for batch in batches(pks):
         with locking.removing():
-            uncited = list(Artifact.objects.filter(pk__in=batch).uncited())
+            uncited = list(Artifact.objects.filter(pk__in=batch).uncited().order_by("pk"))
             Artifact.objects.filter(pk__in=[artifact.pk for artifact in uncited]).delete()
         removed += uncited
-    remove_unused_payloads(sorted({artifact.sha256 for artifact in removed}))
     return removed
 
 
-def remove_unused_payloads(digests: Sequence[str]) -> list[str]:
-    removed = []
-    for batch in batches(digests):
-        with locking.removing():
-            used = Artifact.objects.filter(sha256__in=batch).values_list("sha256", flat=True)
-            for sha256 in set(batch).difference(used):
-                try:
-                    payloads.storage().delete(payloads.name_of(sha256))
-                    removed.append(sha256)
-                except (OSError, Corrupt) as error:
-                    logger.warning("Payload %s could not be removed: %s", sha256, error)
-    return removed
+def remove_payload_if_unused(sha256: str) -> bool:
+    with locking.removing():
+        is_unused = not Artifact.objects.filter(sha256=sha256).exists()
+        if is_unused:
+            payloads.storage().delete(payloads.name_of(sha256))
+    return is_unused

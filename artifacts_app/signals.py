@@ -1,7 +1,10 @@
 from django.dispatch import Signal
 
-# Sent with `artifact` once a user has saved it, outside any transaction.
+# Sent with `artifact` in the transaction that saves it for a user.
 artifact_saved = Signal()
 
-# Sent with `artifact` before one that a user saved is given up, while it can still be read.
+# Sent with `artifact` in the transaction in which the user gives it up. It can still be read.
 artifact_removing = Signal()
+
+# Sent with `actor` and `uids`. The app that knows sessions answers with their titles by uid.
+session_titles_wanted = Signal()

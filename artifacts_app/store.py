@@ -2,14 +2,61 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
-from artifacts_app import locking, payloads, references
-from artifacts_app.models import Artifact
-from artifacts_app.shapes import Corrupt, NewArtifact, check_uid
+from artifacts_app import locking, media, payloads, references, signals
+from artifacts_app.models import USER_HOLDER, Artifact
+from artifacts_app.shapes import Corrupt, NewArtifact, check_uid, new_uid
+from kramweb.core.access import Actor
+from kramweb.core.errors import Conflict, Forbidden
+
+
+def save(actor: Actor, chunks: Iterable[bytes], **metadata: Any) -> Artifact:
+    """Store a stream for a user, who cites it until they remove it. Takes `NewArtifact` fields."""
+    with payloads.staged(chunks) as content:
+        with content.path.open("rb") as file:
+            media_type = media.sniff(file.read(media.HEAD_BYTES))
+        item = NewArtifact(uid=new_uid(), media_type=media_type, **metadata)
+        artifact = _row(actor.user_id, actor.client, item, content.sha256, content.size)
+        try:
+            with locking.keeping():
+                payloads.put(content)
+                artifact.save()
+                artifact.references.create(holder=USER_HOLDER)
+                signals.artifact_saved.send(Artifact, artifact=artifact)
+        except BaseException:
+            with suppress(DatabaseError, OSError):  # then the collector sweeps the file
+                references.remove_payload_if_unused(content.sha256)
+            raise
+    return artifact
+
+
+def save_file(actor: Actor, path: Path, **metadata: Any) -> Artifact:
+    """Store a temporary file, which is deleted only once that has succeeded."""
+    with path.open("rb") as file:
+        artifact = save(actor, payloads.chunks_of(file), **metadata)
+    path.unlink()
+    return artifact
+
+
+def remove(actor: Actor, uid: str) -> bool:
+    """Give up a saved artifact. Returns whether it is gone, which it is unless also cited."""
+    artifact = Artifact.objects.named(actor, uid)
+    if not Artifact.objects.changeable_by(actor).filter(pk=artifact.pk).exists():
+        raise Forbidden(f"Only whoever saved artifact {uid} can remove it.")
+    with transaction.atomic():
+        was_saved = artifact.references.filter(holder=USER_HOLDER).delete()[0]
+        if was_saved:
+            signals.artifact_removing.send(Artifact, artifact=artifact)
+    is_gone = bool(references.remove_uncited([artifact.pk]))
+    if not (is_gone or was_saved):
+        raise Conflict(f"A session cites artifact {uid}; it goes when that session is deleted.")
+    return is_gone
 
 
 def save_many(
@@ -29,9 +76,7 @@ def _put(item: NewArtifact) -> tuple[str, int]:
         sha256 = item.sha256 or hashlib.sha256(item.data).hexdigest()
         payloads.put_bytes(sha256, item.data)
         return sha256, len(item.data)
-    with ExitStack() as stack:
-        file = stack.enter_context(Path(item.path).open("rb"))
-        content = stack.enter_context(payloads.staged(payloads.chunks_of(file)))
+    with Path(item.path).open("rb") as file, payloads.staged(payloads.chunks_of(file)) as content:
         payloads.put(content)
         return content.sha256, content.size
 

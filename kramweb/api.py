@@ -55,3 +55,4 @@ api = Api(
     parser=BodyParser(),
     docs=Swagger({"validatorUrl": None}),  # the default calls a service on the internet
 )
+api.add_router("", "artifacts_app.api.router")

@@ -20,5 +20,6 @@ app = Celery("kramweb")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 app.conf.beat_schedule = {
+    "collect-garbage": every(DAY, "artifacts_app.tasks.collect_garbage"),
     "sweep-jobs": every(10, "kramweb.core.tasks.sweep_jobs"),
 }

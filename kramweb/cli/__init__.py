@@ -13,6 +13,9 @@ COMMANDS = {
     "serve": "serve",
     "token": "token",
     "worker": "serve",
+    "artifact": "artifacts",
+    "run": "artifacts",
+    "gc": "artifacts",
 }
 
 
