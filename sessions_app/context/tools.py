@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
+from sessions_app.transcript import ToolCall
+
 
 class Action(StrEnum):
     READ = "read"
@@ -46,3 +48,10 @@ def command_of(arguments: Any) -> str:
         is_wrapped = len(words) == 3 and words[1] in ("-c", "-lc")
         return words[2] if is_wrapped else " ".join(words)
     return arguments if isinstance(arguments, str) else ""
+
+
+def cleared_placeholder(call: ToolCall) -> str:
+    """What the model sees in the place of a result that was cleared."""
+    values = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    subject = next((value for value in values if value and isinstance(value, str)), "")
+    return f"[old tool output cleared: {call.name} {subject}".rstrip() + "]"

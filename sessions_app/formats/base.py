@@ -20,6 +20,10 @@ class UnknownFormat(UnreadableFile):
     """The file is no session. An error if the user named it; passed over in a folder."""
 
 
+class EmptyFile(UnknownFormat):
+    """The file holds no whole record yet."""
+
+
 class BadRecord(KramwebError):
     """One record is skipped and counted, for the reason given."""
 
@@ -79,3 +83,5 @@ class Format:
     # The usual folders, given a home folder and the environment.
     folders: Callable[[Path, Mapping[str, str]], list[Path]] = lambda home, environ: []
     attachments: Callable[[Path], Iterable[Attachment]] = lambda path: ()
+    # The sessions of a database or a folder tree; None if the path is not this format's.
+    members: Callable[[Path], list[Member] | None] = lambda path: None

@@ -14,6 +14,7 @@ from sessions_app.transcript import Image
 T = TypeVar("T")
 
 TOO_DEEP = f"The JSON is nested more than {limits.NESTING} levels deep."
+CUT_SHORT = "The JSON is cut short."
 ANY_JSON = msgspec.json.Decoder()
 
 # No request comes near this, and sums of such counts still fit a 64-bit column.
@@ -39,18 +40,25 @@ def decode(record: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
             raise
         except (msgspec.DecodeError, UnicodeDecodeError):
             value = decoder.decode(_repaired(bytes(record)))
-    except RecursionError:
-        raise BadRecord(TOO_DEEP) from None
     except msgspec.ValidationError as error:
         raise BadRecord(f"The record has an unexpected shape: {error}.") from None
-    except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").lower()
-        raise BadRecord(f"The text is not JSON: {cause} at character {error.pos + 1}.") from None
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise BadRecord(describe_fault(error)) from None
     except (msgspec.DecodeError, ValueError):
         raise BadRecord("The JSON holds a number that is out of range.") from None
     if len(record) > 2 * limits.NESTING and _is_too_deep(bytes(record)):
         raise BadRecord(TOO_DEEP)
     return value
+
+
+def describe_fault(error: json.JSONDecodeError | RecursionError) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if error.pos >= len(error.doc) or error.msg.startswith("Unterminated"):
+        return CUT_SHORT
+    place = f"line {error.lineno}, " if error.lineno > 1 else ""
+    cause = error.msg.removesuffix(" at").lower()
+    return f"The text is not JSON: {cause} at {place}column {error.colno}."
 
 
 def _repaired(record: bytes) -> bytes:
@@ -87,6 +95,11 @@ def parse_time(value: object) -> datetime | None:
     except (ValueError, OverflowError, OSError):
         return None
     return time if time.year in _PLAUSIBLE_YEARS else None
+
+
+def epoch_seconds(value: object) -> float:
+    """As `parse_time`, for ordering: an unknown time comes first."""
+    return time.timestamp() if (time := parse_time(value)) else 0
 
 
 def count(value: object) -> int:

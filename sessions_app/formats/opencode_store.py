@@ -1,0 +1,114 @@
+"""Where OpenCode keeps sessions. Each one is handed over in the shape of `opencode export`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sessions_app.formats.base import BadRecord, Member, UnreadableFile
+from sessions_app.formats.database import has_columns, snapshot
+from sessions_app.formats.reading import fingerprint
+from sessions_app.formats.records import ANY_JSON, decode, epoch_seconds
+
+
+def folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
+    return [Path(environ.get("XDG_DATA_HOME") or home / ".local" / "share") / "opencode"]
+
+
+def members(path: Path) -> list[Member] | None:
+    if path.suffix == ".json" and path.parent.parent.parts[-2:] == ("storage", "session"):
+        return _storage_members(path)
+    content = {"id", "session_id", "time_updated", "data"}
+    if has_columns(path, session={"id", "time_updated"}, message=content, part=content):
+        return _database_members(path)
+    return None
+
+
+def _database_members(path: Path) -> list[Member]:
+    with snapshot(path) as database:
+        # Messages and parts are updated in place, and the session's own time may not follow.
+        changes = defaultdict(list)
+        for table in ("message", "part"):
+            query = f"SELECT session_id, count(*), total(time_updated) FROM {table} GROUP BY 1"
+            for row in database.execute(query):
+                changes[row["session_id"]].append(row)
+        return [
+            Member(
+                name=str(session["id"]),
+                fingerprint=fingerprint(session, changes[session["id"]]),
+                modified=epoch_seconds(session["time_updated"]),
+                load=partial(_from_database, path, session["id"]),
+            )
+            for session in database.execute("SELECT * FROM session")
+            if session["id"] in changes
+        ]
+
+
+def _from_database(path: Path, session_id: str) -> bytes:
+    with snapshot(path) as database:
+        row = database.execute("SELECT * FROM session WHERE id = ?", [session_id]).fetchone() or {}
+        parts = defaultdict(list)
+        query = "SELECT * FROM part WHERE session_id = ? ORDER BY id"
+        for part in database.execute(query, [session_id]):
+            parts[part["message_id"]].append(_parse(part["data"], id=part["id"]))
+        query = "SELECT * FROM message WHERE session_id = ? ORDER BY time_created, id"
+        messages = [
+            {"info": _parse(message["data"], id=message["id"]), "parts": parts[message["id"]]}
+            for message in database.execute(query, [session_id])
+        ]
+    info = {name: row.get(name) for name in ("slug", "directory", "title", "version")} | {
+        "id": session_id,
+        "parentID": row.get("parent_id"),
+        "revert": _parse(row.get("revert") or "null"),
+        "time": {"created": row.get("time_created"), "updated": row.get("time_updated")},
+    }
+    return msgspec.json.encode({"info": info, "messages": messages})
+
+
+def _parse(data: object, **columns: object) -> Any:
+    """Damaged JSON is passed on as text, so that the reader reports it and the archive has it."""
+    text = data if isinstance(data, bytes) else str(data).encode()
+    try:
+        value = decode(text, ANY_JSON)
+    except BadRecord:
+        return text.decode(errors="replace")
+    return value | columns if isinstance(value, dict) else value
+
+
+def _storage_members(path: Path) -> list[Member]:
+    files = [path, *(file for message, parts in _tree(path) for file in (message, *parts))]
+    try:
+        marks = [(status.st_mtime, status.st_size) for status in map(Path.stat, files)]
+    except OSError as error:
+        raise _unreadable(error) from None
+    return [Member(path.stem, fingerprint(marks), max(marks)[0], partial(_from_storage, path))]
+
+
+def _tree(session: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each message's file with those of its parts. Ids sort by time."""
+    if session.parent.name == "info":  # the earliest layout
+        root = session.parent.parent
+        parts = root / "part" / session.stem
+    else:
+        root = session.parent.parent.parent
+        parts = root / "part"
+    for message in sorted((root / "message" / session.stem).glob("*.json")):
+        yield message, sorted((parts / message.stem).glob("*.json"))
+
+
+def _from_storage(path: Path) -> bytes:
+    try:
+        messages = [
+            {"info": _parse(message.read_bytes()), "parts": [_parse(p.read_bytes()) for p in parts]}
+            for message, parts in _tree(path)
+        ]
+        return msgspec.json.encode({"info": _parse(path.read_bytes()), "messages": messages})
+    except OSError as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: OSError) -> UnreadableFile:
+    return UnreadableFile(f"{error.filename} cannot be read: {error.strerror}.")
