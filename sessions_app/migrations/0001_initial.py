@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("used_slots", models.PositiveIntegerField()),
                 ("data", models.BinaryField()),
             ],
         ),
@@ -72,6 +73,7 @@ class Migration(migrations.Migration):
                 ("model", models.CharField(blank=True, max_length=200)),
                 ("outcome", models.CharField(blank=True, max_length=200)),
                 ("is_warmup", models.BooleanField(default=False)),
+                ("shares_requests", models.BooleanField(default=False)),
                 ("is_demo", models.BooleanField(default=False)),
                 ("is_starred", models.BooleanField(default=False)),
                 ("pinned_keys", models.JSONField(default=list)),
@@ -94,6 +96,7 @@ class Migration(migrations.Migration):
                 ("context_parts", models.JSONField(default=dict)),
                 ("last_billed_at", models.DateTimeField(null=True)),
                 ("cache_seconds", models.PositiveIntegerField(default=300)),
+                ("largest_bill", models.PositiveBigIntegerField(default=0)),
                 ("logged_window", models.PositiveBigIntegerField(null=True)),
                 ("window", models.PositiveBigIntegerField(null=True)),
                 ("window_origin", models.CharField(blank=True, max_length=12)),
@@ -317,6 +320,7 @@ class Migration(migrations.Migration):
                 ("path", models.TextField()),
                 ("member", models.CharField(blank=True, max_length=200)),
                 ("generation", models.PositiveIntegerField(default=0)),
+                ("variant", models.CharField(blank=True, max_length=16)),
                 (
                     "state",
                     models.CharField(
@@ -324,6 +328,8 @@ class Migration(migrations.Migration):
                             ("reading", "Reading"),
                             ("read", "Read"),
                             ("ignored", "Ignored"),
+                            ("excluded", "Excluded"),
+                            ("deleted", "Deleted"),
                             ("failed", "Failed"),
                             ("superseded", "Superseded"),
                         ],
@@ -427,14 +433,15 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("folder", models.TextField()),
                 ("message_key", models.CharField(max_length=200)),
                 ("title", models.CharField(max_length=200)),
                 (
-                    "session",
+                    "owner",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="suggested_titles",
-                        to="sessions_app.session",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -528,7 +535,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="suggestedtitle",
             constraint=models.UniqueConstraint(
-                fields=("session", "message_key"), name="suggestion_once"
+                fields=("owner", "folder", "message_key"), name="suggestion_once"
             ),
         ),
     ]
