@@ -7,3 +7,13 @@ usage_changed = Signal()
 
 # Sent with `session` before a demo session's row, and with it all its spend, is removed.
 session_purging = Signal()
+
+# A sync asks for more files to look at. A receiver returns a list of paths.
+usual_paths_wanted = Signal()
+
+# Sent with `owner_id` and `path` for a file that is no session. A receiver returns True if it
+# took the file, and raises KramwebError if the file is its own but damaged.
+unknown_file_found = Signal()
+
+# Sent with `session` as a deleted session's text is erased: whoever holds more of it drops that.
+session_erased = Signal()

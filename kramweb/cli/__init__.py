@@ -11,6 +11,10 @@ from kramweb.core.errors import KramwebError
 # Command -> the module that defines a click command of that name.
 COMMANDS = {
     "serve": "serve",
+    "sync": "sync",
+    "sessions": "sessions",
+    "context": "sessions",
+    "export": "export",
     "token": "token",
     "worker": "serve",
     "artifact": "artifacts",

@@ -50,7 +50,7 @@ class Run:
             self._observer(progress)
         if at_once or time.monotonic() - self._reported_at > REPORT_SECONDS:
             self._reported_at = time.monotonic()
-            leases.held(self.job).update(progress=progress)
+            leases.renew(self.job, progress=progress)
 
     def check(self) -> None:
         """Raise if the job should stop. Call it in the transaction that stores the outcome."""

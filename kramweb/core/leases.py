@@ -43,20 +43,24 @@ def held(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, holder=job.holder)
 
 
+def renew(job: Job, **changes: object) -> None:
+    held(job).update(lease_expires_at=timezone.now() + LEASE, **changes)
+
+
 @contextmanager
 def renewed(job: Job) -> Iterator[None]:
     finished = threading.Event()
 
-    def renew() -> None:
+    def keep_renewing() -> None:
         while not finished.wait(LEASE.total_seconds() / 5):
             try:
-                held(job).update(lease_expires_at=timezone.now() + LEASE)
+                renew(job)
             except DatabaseError as error:
                 logger.warning("Could not renew the lease of %s: %s", job, error)
             finally:
                 connection.close()
 
-    threading.Thread(target=renew, name=f"lease-{job.pk}", daemon=True).start()
+    threading.Thread(target=keep_renewing, name=f"lease-{job.pk}", daemon=True).start()
     try:
         yield
     finally:

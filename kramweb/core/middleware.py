@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from kramweb.core.access import Actor, ActorRequest
 from kramweb.core.config import BadConfig, time_zone
 from kramweb.core.errors import KramwebError
+from kramweb.core.network import is_loopback
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
@@ -34,13 +34,6 @@ class ContentSecurityPolicyMiddleware(Middleware):
         response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         return response
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def person_at(request: HttpRequest) -> Actor | None:

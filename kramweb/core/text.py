@@ -1,5 +1,9 @@
 """Small text helpers."""
 
+import re
+
+TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
 
 def clip(text: str, length: int) -> str:
     """One line of at most `length` characters."""
@@ -14,3 +18,8 @@ def short_count(count: int) -> str:
             scaled = count / size
             return f"{scaled:.{0 if abs(scaled) >= 9.95 else 1}f}".removesuffix(".0") + unit
     return str(count)
+
+
+def column_text(text: str, length: int | None = 200) -> str:
+    """Text that either database will store: PostgreSQL refuses NUL."""
+    return text[:length].replace("\0", "\ufffd")

@@ -9,6 +9,7 @@ class BodyBlock(models.Model):
     """The bodies of neighboring messages, which compress far better together than alone."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="body_blocks")
+    used_slots = models.PositiveIntegerField()  # a block that no message uses is removed
     data = models.BinaryField()
 
     def __str__(self) -> str:

@@ -1,4 +1,3 @@
-import hashlib
 from typing import Self, TypeVar
 
 from django.conf import settings
@@ -13,12 +12,6 @@ API_AGENT = "api"
 UNKNOWN_PROJECT = "(unknown)"
 
 Row = TypeVar("Row", bound=models.Model)
-
-
-def session_uid(owner_id: int, agent: str, source_id: str, client: str = "") -> str:
-    """Our id for a session. It is derived, so links survive a new import."""
-    identity = "\n".join((str(owner_id), agent, client, source_id))
-    return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 class ProjectQuerySet(OwnedQuerySet["Project"]):
@@ -104,6 +97,7 @@ class Session(models.Model):
     model = models.CharField(max_length=200, blank=True)
     outcome = models.CharField(max_length=200, blank=True)
     is_warmup = models.BooleanField(default=False)
+    shares_requests = models.BooleanField(default=False)  # with a fork or a subagent
     is_demo = models.BooleanField(default=False)
     is_starred = models.BooleanField(default=False)
     pinned_keys = models.JSONField(default=list)
@@ -133,6 +127,7 @@ class Session(models.Model):
     context_parts = models.JSONField(default=dict)
     last_billed_at = models.DateTimeField(null=True)
     cache_seconds = models.PositiveIntegerField(default=300)
+    largest_bill = models.PositiveBigIntegerField(default=0)
     logged_window = models.PositiveBigIntegerField(null=True)
     window = models.PositiveBigIntegerField(null=True)
     window_origin = models.CharField(max_length=12, blank=True)
@@ -166,15 +161,18 @@ class Session(models.Model):
 
 
 class SuggestedTitle(models.Model):
-    """A title that one log gives to whichever session of its project holds a message."""
+    """A title that one log gives to whichever session of its folder holds a message."""
 
-    session = models.ForeignKey(Session, models.CASCADE, related_name="suggested_titles")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    folder = models.TextField()
     message_key = models.CharField(max_length=200)
     title = models.CharField(max_length=200)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["session", "message_key"], name="suggestion_once")
+            models.UniqueConstraint(
+                fields=["owner", "folder", "message_key"], name="suggestion_once"
+            )
         ]
 
     def __str__(self) -> str:

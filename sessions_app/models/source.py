@@ -15,7 +15,9 @@ class Source(models.Model):
     class State(models.TextChoices):
         READING = "reading"  # stopped part of the way; the next sync carries on
         READ = "read"
-        IGNORED = "ignored"  # no session, a copy of one, excluded or deleted
+        IGNORED = "ignored"  # no session, or a copy of one
+        EXCLUDED = "excluded"  # `reason` is the working directory that the settings exclude
+        DELETED = "deleted"  # its session was deleted, and stays so
         FAILED = "failed"
         SUPERSEDED = "superseded"  # an earlier generation, kept for its bytes
 
@@ -24,6 +26,8 @@ class Source(models.Model):
     member = models.CharField(max_length=200, blank=True)
     session = models.ForeignKey(Session, models.CASCADE, null=True, related_name="sources")
     generation = models.PositiveIntegerField(default=0)
+    # Tells its session from another file's that has the same id and went its own way.
+    variant = models.CharField(max_length=16, blank=True)
     state = models.CharField(max_length=10, choices=State)
     reason = models.TextField(blank=True)
 

@@ -1,0 +1,96 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, print_json, print_table, printable, with_actor
+from kramweb.core.text import short_count
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+    from sessions_app.gauge import Gauge
+
+
+@click.command()
+@click.option("--agent", default="", help="Only this agent's sessions.")
+@click.option("--project", default="", help="Only this project's, by name or path.")
+@click.option("--subagents", is_flag=True, help="List subagents too.")
+@json_option
+@with_actor
+def sessions(actor: "Actor", agent: str, project: str, subagents: bool, as_json: bool) -> None:
+    """List sessions, newest first."""
+    from django.utils import timezone
+
+    from sessions_app.gauge import Gauge
+    from sessions_app.listing import SessionFilter, list_sessions
+    from sessions_app.transcript import Relation
+
+    wanted = SessionFilter(agent=agent, project=project, subagents=subagents, warmups=subagents)
+    found = list_sessions(actor, wanted)
+    if not subagents:
+        found = found.exclude(relation=Relation.SUBAGENT)
+    if as_json:
+        return print_json(
+            [
+                {
+                    "id": session.uid,
+                    "agent": session.agent,
+                    "source_id": session.source_id,
+                    "title": str(session),
+                    "project": session.project.name,
+                    "project_path": session.project.path,
+                    "model": session.model,
+                    "relation": session.relation,
+                    "last_active_at": session.last_active_at,
+                    "requests": session.request_count,
+                    "compactions": session.compaction_count,
+                    "cost_usd": session.cost_usd,
+                    "context": Gauge.of(session).as_json(),
+                }
+                for session in found
+            ]
+        )
+    print_table(
+        ("Id", "Last active", "Agent", "Project", ">Requests", ">Context", "Title"),
+        (
+            (
+                *(s.uid, f"{timezone.localtime(s.last_active_at):%Y-%m-%d %H:%M}", s.agent),
+                *(s.project, s.request_count, _fill(Gauge.of(s)), s),
+            )
+            for s in found
+        ),
+    )
+
+
+@click.command()
+@click.argument("reference", metavar="SESSION")
+@json_option
+@with_actor
+def context(actor: "Actor", reference: str, as_json: bool) -> None:
+    """Show what fills a session's context window."""
+    from sessions_app.context.parts import LABELS, by_kind
+    from sessions_app.gauge import Gauge
+    from sessions_app.models import Session
+
+    session = Session.objects.visible_to(actor).named(reference)
+    gauge = Gauge.of(session)
+    if as_json:
+        return print_json(gauge.as_json())
+    remarks = [
+        f"{_fill(gauge)} tokens, {gauge.basis}",
+        "window inferred" if gauge.is_window_inferred else "",
+        {"ok": "", "unknown": "window unknown"}.get(gauge.tier, f"past the {gauge.tier} tier"),
+        "cache cold" if gauge.is_cache_cold else "cache warm",
+    ]
+    click.echo(f"{printable(str(session))}\n{' · '.join(filter(None, remarks))}\n")
+    print_table(
+        ("Part", ">Tokens", ">Share"),
+        (
+            (LABELS[kind], f"{tokens:,}", f"{tokens / gauge.used:.0%}")
+            for kind, tokens in by_kind(gauge.parts).items()
+        ),
+    )
+
+
+def _fill(gauge: "Gauge") -> str:
+    used = short_count(gauge.used)
+    return f"{used} of {short_count(gauge.window)}" if gauge.window else used

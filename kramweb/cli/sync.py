@@ -1,0 +1,66 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, with_actor
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+    from kramweb.core.jobs import Json, Observer
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--restore", is_flag=True, help="Import deleted sessions again.")
+@json_option
+@with_actor
+def sync(actor: "Actor", paths: tuple[Path, ...], restore: bool, as_json: bool) -> None:
+    """Import the agents' folders, or these files and folders."""
+    from sessions_app.ingest.sync import sync_paths
+
+    with import_progress() as observer:
+        report = sync_paths(actor, paths or None, observer, restore=restore)
+    for failure in report["failed"]:
+        note(f"{failure['path']}: {failure['reason']}")
+    if as_json:
+        print_json(report)
+    else:
+        click.echo(describe(report))
+    if report["failed"] and not report["imported"] and not report["unchanged"]:
+        sys.exit(1)
+
+
+def describe(report: "Json") -> str:
+    counts = {
+        "unchanged": report["unchanged"],
+        "failed": len(report["failed"]),
+        "unreadable lines skipped": report["skipped_lines"],
+    }
+    extras = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+    return f"Imported {report['imported']:,} file{'s' * (report['imported'] != 1)}{extras}."
+
+
+@contextmanager
+def import_progress() -> Iterator["Observer | None"]:
+    """A progress bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Looking for sessions", total=None)
+
+        def show(progress: "Json") -> None:
+            text = f"Importing {progress['files_done']:,} of {progress['files']:,} files"
+            bar.update(
+                task, description=text, total=progress["bytes"], completed=progress["bytes_done"]
+            )
+
+        yield show

@@ -1,0 +1,119 @@
+"""What `kramweb` runs: the web server, and a worker that lives as long as it does."""
+
+import errno
+import os
+import signal
+import socket
+import threading
+import webbrowser
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from kramweb.cli.common import note, open_store
+from kramweb.core import limits
+from kramweb.core.errors import KramwebError
+from kramweb.core.home import ensure_home, server_file, write_atomically
+from kramweb.core.network import is_loopback
+from kramweb.server.processes import supervised_worker
+
+if TYPE_CHECKING:
+    from waitress.server import BaseWSGIServer, MultiSocketServer
+
+PORTS_TO_TRY = 50
+THREADS = 16
+
+
+def serve_web(
+    host: str, port: int, *, open_browser: bool, demo: bool, require_login: bool, with_worker: bool
+) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _configure_access(host, require_login=require_login)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        if with_worker:
+            _claim_home(stack)
+        listener = stack.enter_context(_listen(host, port))
+        if with_worker:
+            stack.enter_context(supervised_worker())
+        open_store()
+        url = _url_of(listener)
+        server = _create_server(listener)
+        if demo:
+            _add_demo()
+        write_atomically(server_file(), url.encode())
+        stack.callback(server_file().unlink, missing_ok=True)
+        note(f"kramweb is running at {url} (Ctrl-C stops it)")
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        server.run()
+
+
+def _configure_access(host: str, *, require_login: bool) -> None:
+    if require_login or not is_loopback(host):
+        os.environ["KRAMWEB_REQUIRE_LOGIN"] = "1"
+    if host in ("0.0.0.0", "::") and not os.environ.get("KRAMWEB_PUBLIC_URL"):
+        # Its names are unknown, and a login guards every page whatever the name.
+        os.environ.setdefault("KRAMWEB_ALLOWED_HOSTS", "*")
+    else:
+        os.environ.setdefault("KRAMWEB_ALLOWED_HOSTS", _bracketed(host))
+
+
+def _claim_home(stack: ExitStack) -> None:
+    try:
+        stack.enter_context(FileLock(ensure_home() / "server.lock", timeout=0))
+    except Timeout:
+        where = ""
+        with suppress(OSError):
+            where = f" at {server_file().read_text(encoding='utf-8')}"
+        raise KramwebError(f"kramweb is already running on this data folder{where}.") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in range(port, min(port + PORTS_TO_TRY, 65536)):
+        try:
+            listener = socket.create_server((host, candidate), family=family, backlog=1024)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise KramwebError(f"Cannot listen on {host}: {error.strerror}.") from None
+        else:
+            if candidate != port:
+                note(f"Port {port} is taken; using {candidate}.")
+            return listener
+    raise KramwebError(f"Port {port} and those after it are taken.")
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{_bracketed(host)}:{port}/"
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _create_server(listener: socket.socket) -> "MultiSocketServer | BaseWSGIServer":
+    from django.urls import get_resolver
+    from waitress.server import create_server
+
+    from kramweb.wsgi import application
+
+    get_resolver().check()  # loads every view, so that the first page does not
+    return create_server(
+        application,
+        sockets=[listener],
+        threads=THREADS,
+        ident="kramweb",
+        max_request_body_size=limits.UPLOAD_BYTES + limits.MIB,
+        clear_untrusted_proxy_headers=False,  # Django's settings decide which to trust
+    )
+
+
+def _add_demo() -> None:
+    from sessions_app.onboarding.demo import add_demo
+
+    from kramweb.core.access import Actor
+
+    add_demo(Actor.local())

@@ -1,0 +1,72 @@
+"""The Celery worker, with the schedule and the folder watch as threads of its own."""
+
+import signal
+import threading
+import time
+import warnings
+
+from celery import signals
+from celery.beat import EmbeddedService
+from celery.exceptions import SecurityWarning
+from django.db import DatabaseError, connection
+
+from kramweb.celery import app
+from kramweb.cli.common import note
+from kramweb.cli.sync import describe
+from kramweb.core import jobs
+from kramweb.core.models import Job
+from kramweb.server.processes import exit_now
+from sessions_app.ingest.watch import watch as watch_folders
+
+PROGRESS_SECONDS = 2
+
+
+def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
+    warnings.simplefilter("ignore", SecurityWarning)
+
+    @signals.setup_logging.connect(weak=False)
+    def keep_djangos_logging(**_: object) -> None:
+        pass
+
+    @signals.worker_ready.connect(weak=False)
+    def start_companions(**_: object) -> None:
+        # Celery would wait for running jobs, which may take minutes and survive a stop anyway.
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, lambda *_: exit_now())
+        jobs.sweep()
+        if beat:
+            EmbeddedService(app, thread=True).start()
+        if watch:
+            threading.Thread(target=watch_folders, args=(threading.Event(),), daemon=True).start()
+            threading.Thread(target=narrate_first_import, daemon=True).start()
+
+    # Threads, because the children of a prefork pool cannot start parser processes.
+    worker = app.Worker(
+        pool_cls="threads",
+        concurrency=threads,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+
+
+def narrate_first_import() -> None:
+    """Tell the terminal how the import at start-up goes."""
+    try:
+        time.sleep(1)
+        job = Job.objects.filter(kind="sync", arguments={}).order_by("pk").last()
+        while job and not job.is_finished:
+            if progress := job.progress:
+                note(f"Importing: {progress['files_done']:,} of {progress['files']:,} files")
+            time.sleep(PROGRESS_SECONDS)
+            job.refresh_from_db()
+        if job and job.state == Job.State.DONE:
+            note(describe(job.result))
+        elif job and job.error:
+            note(job.error)
+    except DatabaseError:
+        pass  # the job itself reports that
+    finally:
+        connection.close()

@@ -1,0 +1,42 @@
+"""How large a session's context window is. Most logs do not say."""
+
+from collections.abc import Callable
+from enum import StrEnum
+
+COMMON_WINDOWS = (32_768, 65_536, 128_000, 200_000, 262_144, 400_000, 1_000_000, 2_000_000)
+
+
+class WindowOrigin(StrEnum):
+    SETTING = "setting"
+    LOG = "log"
+    COMPACTIONS = "compactions"  # inferred from where the agent compacts by itself
+    CATALOG = "catalog"
+    BILL = "bill"  # inferred from a request larger than anything else suggested
+
+
+def window_holding(tokens: int) -> int:
+    return next((window for window in COMMON_WINDOWS if window >= tokens), tokens)
+
+
+def choose_window(
+    *,
+    setting: int | None,
+    logged: int | None,
+    compacts_at: int | None,
+    catalog: Callable[[], int | None],
+    largest_bill: int,
+) -> tuple[int | None, str]:
+    """The window and where it comes from, or None and "" if nothing says."""
+    if setting:
+        window, origin = setting, WindowOrigin.SETTING
+    elif logged:
+        window, origin = logged, WindowOrigin.LOG
+    elif compacts_at and window_holding(compacts_at) >= largest_bill:
+        window, origin = window_holding(compacts_at), WindowOrigin.COMPACTIONS
+    elif listed := catalog():
+        window, origin = listed, WindowOrigin.CATALOG
+    else:
+        return None, ""
+    if largest_bill > window:
+        return window_holding(largest_bill), WindowOrigin.BILL
+    return window, origin

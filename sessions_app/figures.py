@@ -1,0 +1,100 @@
+"""Keeps the figures on a session's row true to its messages, requests and compactions."""
+
+from collections.abc import Iterable
+
+from django.db.models import OuterRef, Subquery
+
+from sessions_app import history, windows
+from sessions_app.context.meter import Parts
+from sessions_app.context.parts import scaled
+from sessions_app.gauge import BILLED, ESTIMATED
+from sessions_app.ingest.packing import Cursor
+from sessions_app.models import Compaction, Message, Session, Step
+
+SPARKLINE_POINTS = 32
+FIGURES = (
+    *("cursor", "revision", "compaction_count", "step_count", "sparkline", "largest_bill"),
+    *("context_used", "context_basis", "context_parts", "last_billed_at", "cache_seconds"),
+    *("window", "window_origin"),
+)
+
+
+def refresh(session: Session) -> None:
+    """Call it in the transaction that changed the session's compactions or settings."""
+    session.refresh_from_db(from_queryset=Session.objects.select_for_update())
+    recompute(session)
+    session.save(update_fields=FIGURES)
+
+
+def recompute(session: Session, *, has_compactions: bool = True) -> None:
+    """Set the `FIGURES` fields, without saving them."""
+    cursor = Cursor.load(session.cursor)
+    newest = None
+    if has_compactions:
+        standing = Compaction.objects.filter(session=session).standing()
+        _measure_effects(session)
+        session.compaction_count = standing.count()
+        newest = standing.only("uid", "origin", "state", "position", "tokens_after").last()
+    parts, session.context_basis = _context_now(session, cursor, newest)
+    session.context_parts = {name: tokens for name, tokens in parts.items() if tokens}
+    session.context_used = sum(parts.values())
+    session.last_billed_at, session.cache_seconds = cursor.billed_at, cursor.cache_seconds
+    session.largest_bill = cursor.meter.peak
+    if session.step_count != cursor.step_number or not cursor.step_number:
+        session.step_count = cursor.step_number
+        steps = Step.objects.filter(session=session, number__in=_spread(session, SPARKLINE_POINTS))
+        session.sparkline = list(steps.order_by("number").values_list("context", flat=True))
+    session.window, session.window_origin = windows.window_of(session)
+    session.cursor = cursor.dump()
+    session.revision += 1
+
+
+def _context_now(session: Session, cursor: Cursor, newest: Compaction | None) -> tuple[Parts, str]:
+    meter = cursor.meter
+    ours = newest if newest and newest.origin == Compaction.Origin.KRAMWEB else None
+    if not session.is_imported:
+        # Our compactions apply to such a session at once, and so does undoing one.
+        uid = ours.uid if ours else ""
+        if cursor.compaction_uid != uid or meter.is_rewritten:
+            meter.restart_from(history.current_context(session))
+            cursor.compaction_uid = uid
+            if ours and (size := _size_since(session, ours)):
+                meter.parts = scaled(meter.parts, size)
+    elif meter.is_rewritten or (ours and not _is_billed_since(session, ours)):
+        parts = meter.size_of(history.current_context(session))
+        size = _size_since(session, newest) if newest else None
+        return scaled(parts, size) if size else parts, ESTIMATED
+    is_same_model = not session.model or not meter.model or session.model == meter.model
+    return meter.now(), BILLED if meter.is_anchored and is_same_model else ESTIMATED
+
+
+def _is_billed_since(session: Session, compaction: Compaction) -> bool:
+    later = Step.objects.filter(session=session, position__gte=compaction.position)
+    return later.exclude(number=None).exists()
+
+
+def _size_since(session: Session, compaction: Compaction) -> int | None:
+    """The compaction's own figure, while nothing has happened after it."""
+    later = Message.objects.of(session).filter(position__gte=compaction.position)
+    return None if later.exists() else compaction.tokens_after
+
+
+def _measure_effects(session: Session) -> None:
+    """Where the agent did not say what a compaction left, the next request does."""
+    following = Step.objects.filter(session=session, position__gte=OuterRef("position"))
+    next_context = following.exclude(number=None).order_by("position").values("context")[:1]
+    Compaction.objects.filter(
+        session=session, origin=Compaction.Origin.AGENT, tokens_after=None
+    ).update(tokens_after=Subquery(next_context))
+
+
+def _spread(session: Session, count: int) -> Iterable[int]:
+    if session.step_count <= count:
+        return range(session.step_count)
+    return [(session.step_count - 1) * index // (count - 1) for index in range(count)]
+
+
+def sample_steps(session: Session, count: int) -> list[Step]:
+    """Up to `count` evenly spaced requests, the first and the last among them."""
+    steps = Step.objects.filter(session=session, number__in=_spread(session, count))
+    return list(steps.order_by("number"))

@@ -1,0 +1,216 @@
+"""Stores what the parsers read. Each piece lands whole, with the record of how far it got."""
+
+import logging
+from pathlib import Path
+
+from django.db import InterfaceError, OperationalError, transaction
+
+from artifacts_app import store
+from artifacts_app.shapes import StorageFailed
+from kramweb.core.errors import KramwebError
+from kramweb.core.jobs import Run
+from sessions_app import signals
+from sessions_app.ingest import compactions, messages, requests, sources, titles, writer
+from sessions_app.ingest.duplicates import Rival
+from sessions_app.ingest.places import Exclusions, demo_folder
+from sessions_app.ingest.pool import Result
+from sessions_app.ingest.reading import Failure, Piece, Task, Unchanged
+from sessions_app.ingest.report import Report
+from sessions_app.models import Project, Session, Source
+
+logger = logging.getLogger(__name__)
+
+State = Source.State
+
+
+class Importer:
+    def __init__(self, run: Run, report: Report) -> None:
+        self.run, self.report = run, report
+        self.rivals: dict[str, Rival] = {}  # files that claim a session which another file holds
+        self.dropped: set[str] = set()  # files whose further pieces are not wanted
+        self.folders: set[str] = set()
+        self.has_window_evidence = False
+
+    def store(self, group: list[Result]) -> None:
+        """One transaction for all. If a file spoils it, that file fails alone."""
+        try:
+            self._commit(group)
+        except (OperationalError, InterfaceError, StorageFailed):
+            raise
+        except Exception as error:
+            self.run.check()
+            if len(group) > 1:
+                for result in group:
+                    self.store([result])
+                return
+            task = group[0][0]
+            logger.debug("Could not store %s", task.name, exc_info=True)
+            reason = f"The file could not be stored ({type(error).__name__}: {error})."
+            self._commit([(task, Failure(reason, may_pass=True))])
+            self.dropped.add(task.name)
+
+    def _commit(self, group: list[Result]) -> None:
+        with transaction.atomic():
+            self.run.check()
+            writing = _Transaction(self)
+            for task, outcome in group:
+                if task.name in self.dropped or task.name in writing.dropped:
+                    continue
+                if isinstance(outcome, Piece):
+                    writing.piece(task, outcome)
+                elif isinstance(outcome, Unchanged):
+                    writing.unchanged(task)
+                else:
+                    writing.failure(task, outcome)
+            writing.changes.announce()
+        self.report.add(writing.report)
+        self.dropped |= writing.dropped
+
+
+class _Transaction:
+    def __init__(self, importer: Importer) -> None:
+        self.importer = importer
+        self.report, self.changes = Report(), writer.Changes()
+        self.dropped: set[str] = set()
+        self.exclusions = Exclusions()
+        self.projects: dict[str, Project] = {}
+
+    def unchanged(self, task: Task) -> None:
+        source = sources.source_of(task)
+        source.fingerprint = task.fingerprint
+        source.save(update_fields=["fingerprint"])
+        self.report.unchanged += 1
+
+    def failure(self, task: Task, failure: Failure) -> None:
+        self.importer.rivals.pop(task.name, None)
+        source = sources.source_of(task)
+        if failure.is_foreign and not failure.is_empty and self._offer_to_other_apps(task, source):
+            return
+        if failure.is_empty or (failure.is_foreign and not source.offset):
+            self.report.pass_over(task.name, failure.reason, is_named=task.is_named)
+            sources.mark(source, task, State.IGNORED, failure.reason)
+        else:
+            self.report.fail(task.name, failure.reason)
+            sources.mark(source, task, State.FAILED, failure.reason, retry=failure.may_pass)
+
+    def _offer_to_other_apps(self, task: Task, source: Source) -> bool:
+        try:
+            answers = signals.unknown_file_found.send(None, owner_id=task.owner_id, path=task.file)
+        except KramwebError as error:
+            self.report.fail(task.name, str(error))
+            sources.mark(source, task, State.FAILED, str(error))
+            return True
+        if is_taken := any(answer for _, answer in answers):
+            self.report.imported += 1
+            sources.mark(source, task, State.READ)
+        return is_taken
+
+    def piece(self, task: Task, piece: Piece) -> None:
+        if rival := self.importer.rivals.get(task.name):
+            return rival.add(piece)
+        source = sources.source_of(task)
+        session = Session.objects.select_for_update().filter(uid=piece.session_uid).first()
+        self.importer.folders.add(str(Path(task.path).parent))
+        if session and session.deleted_at:
+            source.session = session
+            return self._refuse(source, task, State.DELETED, "", Report.DELETED)
+        if self.exclusions.cover_project(piece.info.cwd):
+            return self._refuse(source, task, State.EXCLUDED, piece.info.cwd, Report.EXCLUDED)
+        if piece.batch.titles:
+            titles.suggest(task.owner_id, task.path, piece.batch.titles)
+        is_new = session is None
+        if session is None:
+            if piece.is_last and not piece.batch.rows and not piece.batch.bills:
+                return self._nothing_in(source, task, piece)
+            session = self._create_session(task, piece)
+        elif piece.is_first and not task.takes_over and _is_held_elsewhere(session, source):
+            self.importer.rivals[task.name] = Rival(task, piece)
+            return
+        if piece.is_first:
+            source = self._start_reading(source, session, task, is_new=is_new)
+        self._write(source, session, task, piece, is_new=is_new)
+
+    def _refuse(self, source: Source, task: Task, state: str, reason: str, told: str) -> None:
+        self.dropped.add(task.name)
+        self.report.pass_over(task.name, told, is_named=task.is_named)
+        sources.mark(source, task, state, reason)
+
+    def _nothing_in(self, source: Source, task: Task, piece: Piece) -> None:
+        if skipped := next((problem for problem in piece.problems if problem.skipped), None):
+            self.failure(
+                task, Failure(f"No message could be read. Line {skipped.line}: {skipped.reason}")
+            )
+        else:
+            self.failure(task, Failure("The file holds no message.", is_empty=True))
+
+    def _project(self, owner_id: int, cwd: str) -> Project:
+        if cwd not in self.projects:
+            self.projects[cwd] = writer.project_for(owner_id, cwd)
+        return self.projects[cwd]
+
+    def _create_session(self, task: Task, piece: Piece) -> Session:
+        project = self._project(task.owner_id, piece.info.cwd)
+        session = writer.new_session(
+            piece.session_uid, task.owner_id, piece.agent, piece.info, project
+        )
+        session.is_demo = Path(task.path).is_relative_to(demo_folder())
+        session.save()
+        return session
+
+    def _start_reading(self, old: Source, session: Session, task: Task, *, is_new: bool) -> Source:
+        if not is_new:
+            sources.holders(session).update(state=State.SUPERSEDED, reader_state=b"")
+            writer.start_generation(session)
+            self.changes.note(session.pk, None)
+        if old.offset:
+            Source.objects.filter(pk=old.pk).update(state=State.SUPERSEDED, reader_state=b"")
+        elif old.pk:
+            old.delete()
+        return Source(
+            owner_id=task.owner_id,
+            path=task.path,
+            member=task.member,
+            variant=task.variant,
+            session=session,
+            generation=session.generation,
+        )
+
+    def _write(
+        self, source: Source, session: Session, task: Task, piece: Piece, *, is_new: bool
+    ) -> None:
+        has_news = bool(piece.archived) or source.state != State.READ
+        sources.advance(source, task, piece)
+        self.report.skipped_lines += sum(problem.skipped for problem in piece.problems)
+        if not has_news:
+            self.report.unchanged += 1
+            return
+        writer.describe(session, piece.info)
+        if not is_new and piece.info.cwd:
+            project = self._project(task.owner_id, piece.info.cwd)
+            if project.pk != session.project_id:
+                session.project = project
+                self.changes.note(session.pk, None)
+        writer.link_family(session, piece.info, is_new=is_new)
+        writer.write_batch(session, piece.batch, self.changes)
+        if piece.loose_artifacts:
+            store.save_many(session.owner_id, piece.loose_artifacts, holder=session.holder)
+        if session.started_at is None:
+            session.last_active_at = task.modified_at
+        if piece.is_last:
+            self._finish(session)
+        self.importer.has_window_evidence |= bool(piece.batch.changes)
+        writer.save(session, has_compactions=not is_new or bool(piece.batch.changes))
+
+    def _finish(self, session: Session) -> None:
+        self.report.imported += 1
+        if session.shares_requests:
+            for session_id, since in requests.settle_shared(session):
+                self.changes.note(session_id, since)
+        if session.generation:
+            messages.drop_repeated_history(session)
+            compactions.reattach_ours(session)
+            sources.drop_repeated(session)
+
+
+def _is_held_elsewhere(session: Session, source: Source) -> bool:
+    return any(holder != source for holder in sources.holders(session).only("pk"))

@@ -1,0 +1,144 @@
+"""Writes and removes message rows, together with their bodies and their place in the index."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from django.db.models import F, Q
+
+from artifacts_app import store
+from kramweb.core import bulk
+from sessions_app import history
+from sessions_app.ingest.packing import Batch, Cursor, Row
+from sessions_app.ingest.spilling import searched_text
+from sessions_app.models import BodyBlock, Compaction, Message, Session
+from sessions_app.models.message import MessageQuerySet
+from sessions_app.search import index
+from sessions_app.search.text import searchable
+from sessions_app.transcript import Role
+
+COLUMNS = (
+    *("id", "session", "generation", "position", "key", "role", "kind", "at", "tool"),
+    *("is_error", "is_sidechain", "prompt", "tokens", "block", "slot"),
+    *("follows", "is_abandoned", "is_retracted"),
+)
+NO_STATE = (None, False, False)
+KEYS_PER_QUERY = 5000
+
+
+def write_rows(session: Session, batch: Batch, *, is_first: bool) -> None:
+    log = Message.objects.of(session)
+    states = {} if is_first else _make_room(session, batch.rows)
+    used_slots = Counter(row.block for row in batch.rows)
+    block_ids = bulk.reserve_ids(BodyBlock, len(batch.blocks))
+    bulk.insert(
+        BodyBlock,
+        ("id", "session", "used_slots", "data"),
+        [(block_ids[i], session.pk, used_slots[i], data) for i, data in enumerate(batch.blocks)],
+    )
+    numbered = list(zip(bulk.reserve_ids(Message, len(batch.rows)), batch.rows, strict=True))
+    place = (session.pk, session.generation)
+    bulk.insert(
+        Message,
+        COLUMNS,
+        [
+            (
+                *(pk, *place, row.position, row.key, row.role, row.kind, row.at, row.tool),
+                *(row.is_error, row.is_sidechain, row.prompt, row.tokens),
+                *(block_ids[row.block], row.slot, *states.get(row.key, NO_STATE)),
+            )
+            for pk, row in numbered
+        ],
+    )
+    index.add([(pk, row.searchable) for pk, row in numbered])
+    _count(session, batch.rows, +1)
+    for position, tokens in batch.resized.items():
+        log.filter(position=position).update(tokens=tokens)
+    if batch.retracted:
+        log.filter(key__in=batch.retracted).update(is_retracted=True)
+
+
+def _make_room(session: Session, rows: list[Row]) -> dict[str, tuple[int | None, bool, bool]]:
+    """Remove the stored rows whose keys come again, and give the new ones their places."""
+    states = {}
+    for start in range(0, len(rows), KEYS_PER_QUERY):
+        by_key = {row.key: row for row in rows[start : start + KEYS_PER_QUERY]}
+        repeated = list(Message.objects.of(session).filter(key__in=by_key).order_by())
+        for old in repeated:
+            by_key[old.key].position = old.position
+            states[old.key] = (old.follows, old.is_abandoned, False)
+        remove_loaded(session, repeated)
+    return states
+
+
+def _count(session: Session, rows: Sequence[Row] | Sequence[Message], sign: int) -> None:
+    session.message_count += sign * len(rows)
+    session.turn_count += sign * sum(1 for row in rows if row.prompt)
+    session.tool_call_count += sign * sum(1 for row in rows if row.role == Role.TOOL)
+
+
+def remove_rows(session: Session, rows: MessageQuerySet) -> None:
+    while page := list(rows[: history.PAGE_ROWS]):
+        remove_loaded(session, page)
+
+
+def remove_loaded(session: Session, rows: list[Message]) -> None:
+    if not rows:
+        return
+    # The index keeps no text, so it must be told what it was given.
+    messages = history.bodies(rows, whole=True)
+    attached = [message.attachment_id for message in messages if message.attachment_id]
+    payloads = store.read_payloads(session.owner_id, attached) if attached else {}
+    texts = (searchable(m, searched_text(payloads.get(m.attachment_id, b""))) for m in messages)
+    index.remove([(row.pk, text) for row, text in zip(rows, texts, strict=True)])
+    Message.objects.filter(pk__in=[row.pk for row in rows]).delete()
+    freed = Counter(row.block_id for row in rows)
+    for block_id, slots in freed.items():
+        BodyBlock.objects.filter(pk=block_id).update(used_slots=F("used_slots") - slots)
+    BodyBlock.objects.filter(pk__in=freed, used_slots=0).delete()
+    _count(session, [row for row in rows if row.generation == session.generation], -1)
+
+
+def follow_branches(session: Session, batch: Batch, cursor: Cursor) -> bool:
+    """Mark what a rewind left behind. Returns whether anything may have moved."""
+    if not batch.branches and not batch.moves_leaf:
+        return False
+    log = Message.objects.of(session)
+    keys = [*batch.branches.values(), cursor.branch_key or ""]
+    positions = {"": -1, **dict(log.filter(key__in=keys).order_by().values_list("key", "position"))}
+    for position, key in batch.branches.items():
+        # A parent that the log does not hold leaves the order of the file.
+        if positions.get(key, position) < position:
+            log.filter(position=position).update(follows=positions[key])
+    end = cursor.position - 1
+    leaf = end if cursor.branch_key is None else positions.get(cursor.branch_key, end)
+    _abandon(session, [(leaf + 1, end), *history.ranges_left_by(session, leaf)])
+    return True
+
+
+def _abandon(session: Session, ranges: Iterable[tuple[int, int]]) -> None:
+    log = Message.objects.of(session)
+    compactions = Compaction.objects.filter(session=session)
+    log.filter(is_abandoned=True).update(is_abandoned=False)
+    compactions.filter(
+        Q(after_key="") | Q(after_key__in=log.values("key")), is_abandoned=True
+    ).update(is_abandoned=False)
+    for first, last in ranges:
+        log.filter(position__range=(first, last)).update(is_abandoned=True)
+        compactions.filter(position__range=(first + 1, last + 1)).update(is_abandoned=True)
+
+
+def drop_repeated_history(session: Session) -> None:
+    """Remove superseded rows that the current generation holds too."""
+    log = Message.objects.of(session)
+    superseded = Message.objects.filter(session=session, generation__lt=session.generation)
+    ids = list(superseded.values_list("pk", flat=True))
+    for start in range(0, len(ids), history.PAGE_ROWS):
+        old_rows = list(Message.objects.filter(pk__in=ids[start : start + history.PAGE_ROWS]))
+        new_rows = log.filter(key__in=[row.key for row in old_rows]).order_by()
+        current = {body.key: body for body in history.bodies(new_rows)}
+        repeated = [
+            row
+            for row, old in zip(old_rows, history.bodies(old_rows), strict=True)
+            if old.key in current and current[old.key].text.startswith(old.text)
+        ]
+        remove_loaded(session, repeated)

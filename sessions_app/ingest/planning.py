@@ -1,0 +1,180 @@
+"""Compares the files on disk with what was read, and lists what is left to read."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from kramweb.core.config import config
+from kramweb.core.errors import KramwebError
+from sessions_app.formats import discovery
+from sessions_app.formats.registry import FORMATS
+from sessions_app.ingest.archive import iter_source
+from sessions_app.ingest.places import Exclusions
+from sessions_app.ingest.reading import Progress, Task
+from sessions_app.ingest.report import Report
+from sessions_app.models import Source
+
+State = Source.State
+DAY_SECONDS = 24 * 60 * 60
+# For more roots than this, loading every source is the cheaper query.
+FEW_ROOTS = 50
+
+
+class Known(NamedTuple):
+    pk: int
+    fingerprint: str
+    state: str
+    reason: str
+    agent: str
+    reader_version: int
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.agent in FORMATS and self.reader_version < FORMATS[self.agent].version
+
+
+@dataclass
+class Plan:
+    files: list[Task] = field(default_factory=list)
+    members: list[tuple[Task, Callable[[], bytes]]] = field(default_factory=list)
+
+
+def stored_path(path: Path) -> str:
+    """A name that is not valid Unicode cannot go into the database as it is."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+class Planner:
+    def __init__(self, owner_id: int, report: Report, *, named: bool) -> None:
+        self.owner_id, self.report, self.named = owner_id, report, named
+        self.plan = Plan()
+        self.exclusions = Exclusions()
+        days = config().retention_days
+        self.oldest = time.time() - days * DAY_SECONDS if days and not named else None
+        self.known: dict[tuple[str, str], Known] = {}
+        self.seen: set[str] = set()
+
+    def scan(self, roots: list[Path]) -> Plan:
+        """What to read, newest first."""
+        sources = Source.objects.filter(owner_id=self.owner_id).exclude(state=State.SUPERSEDED)
+        if len(roots) <= FEW_ROOTS and all(root.is_file() for root in roots):
+            sources = sources.filter(path__in=[stored_path(root) for root in roots])
+        rows = sources.values_list("path", "member", *Known._fields)
+        self.known = {(row[0], row[1]): Known(*row[2:]) for row in rows}
+        for root in roots:
+            for path, status in discovery.walk(root, self._fail):
+                self._consider(path, status, is_named=self.named and path == root)
+        self.plan.files.sort(key=lambda task: -task.modified)
+        self.plan.members.sort(key=lambda member: -member[0].modified)
+        return self.plan
+
+    def _fail(self, path: Path, reason: str) -> None:
+        self.report.fail(stored_path(path), reason)
+
+    def _consider(self, path: Path, status: os.stat_result, *, is_named: bool) -> None:
+        name = stored_path(path)
+        if name in self.seen:
+            return
+        self.seen.add(name)
+        if self.exclusions.cover_file(name):
+            return self.report.pass_over(name, Report.EXCLUDED, is_named=is_named)
+        # The change time also shows a rewrite that kept the size and the date, and a chmod.
+        fingerprint = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        task = Task(
+            owner_id=self.owner_id,
+            path=name,
+            stand_in=b"" if name == str(path) else os.fsencode(path),
+            fingerprint=fingerprint,
+            size=status.st_size,
+            modified=status.st_mtime,
+            is_named=is_named,
+        )
+        known = self.known.get((name, ""))
+        is_plain_file = known and known.fingerprint == fingerprint
+        may_hold_several = not is_plain_file or discovery.is_container(path)
+        if not (may_hold_several and self._add_members(task, path)) and self._is_due(task):
+            self.plan.files.append(task)
+
+    def _add_members(self, container: Task, path: Path) -> bool:
+        """Plan the sessions of a database, and say whether the file is one."""
+        try:
+            members = discovery.members(path)
+            for format, member in members or ():
+                task = Task(
+                    owner_id=self.owner_id,
+                    path=container.path,
+                    member=member.name[:200],
+                    fingerprint=member.fingerprint[:200],
+                    size=0,
+                    modified=member.modified,
+                    agent=format.agent,
+                )
+                if self._is_due(task):
+                    self.plan.members.append((task, member.load))
+        except KramwebError as error:
+            self.report.fail(container.path, str(error))
+            return True
+        return members is not None
+
+    def _is_due(self, task: Task) -> bool:
+        known = self.known.get((task.path, task.member))
+        if known is None:
+            return self.oldest is None or task.modified >= self.oldest
+        if known.state == State.DELETED:
+            self.report.pass_over(task.path, Report.DELETED, is_named=task.is_named)
+            return False
+        if known.state == State.EXCLUDED and self.exclusions.cover_project(known.reason):
+            self.report.pass_over(task.path, Report.EXCLUDED, is_named=task.is_named)
+            return False
+        if known.fingerprint == task.fingerprint and not known.is_outdated:
+            if known.state == State.READ:
+                self.report.unchanged += 1
+                return False
+            if known.state == State.FAILED:
+                self.report.fail(task.name, known.reason)
+                return False
+            if known.state == State.IGNORED and not task.is_named:
+                self.report.ignored += 1
+                return False
+        self._carry_on(task, known)
+        return True
+
+    def _carry_on(self, task: Task, known: Known) -> None:
+        source = Source.objects.select_related("session").get(pk=known.pk)
+        task.variant = source.variant
+        session = source.session
+        can_go_on = source.appendable or source.state == State.READ
+        if session and source.offset and can_go_on and not known.is_outdated:
+            task.earlier = Progress(
+                source.offset, source.line, source.checksum, bytes(source.reader_state)
+            )
+            task.agent, task.appendable = source.agent, source.appendable
+            task.cursor, task.session_uid = bytes(session.cursor), session.uid
+            if source.appendable and task.size >= source.offset:
+                task.size -= source.offset
+
+    def from_archive(self, scratch: Path) -> Iterable[tuple[Task, Callable[[], bytes] | None]]:
+        """The sources that an older reader read, and whose files were not found."""
+        for (path, member), known in self.known.items():
+            if known.state != State.READ or not known.is_outdated:
+                continue
+            source = Source.objects.get(pk=known.pk)
+            if source.state != State.READ or source.reader_version > known.reader_version:
+                continue
+            with scratch.open("wb") as file:
+                file.writelines(iter_source(source))
+            task = Task(
+                owner_id=self.owner_id,
+                path=path,
+                member=member,
+                stand_in=os.fsencode(scratch),
+                fingerprint=known.fingerprint,
+                size=source.offset,
+                modified=source.session.last_active_at.timestamp() if source.session else 0,
+                agent=known.agent,
+                variant=source.variant,
+            )
+            yield task, scratch.read_bytes if member else None

@@ -1,0 +1,127 @@
+"""Parser processes that feed the one writer."""
+
+import multiprocessing
+import os
+import signal
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from threading import Condition, Thread
+
+import msgspec
+
+from sessions_app.ingest.reading import Failure, Outcome, Task, is_final, read
+
+# Starting a process takes about as long as reading this much.
+BYTES_WORTH_A_PROCESS = 6_000_000
+MAX_PROCESSES = 4  # the writer keeps up with no more
+# What may wait for the writer, and so the size of its transactions.
+READY_BYTES = 4_000_000
+READY_RESULTS = 100
+
+Result = tuple[Task, Outcome]
+
+_outcomes: msgspec.msgpack.Decoder[Outcome] = msgspec.msgpack.Decoder(Outcome)
+
+
+def read_all(tasks: list[Task]) -> Generator[list[Result], None, None]:
+    """Groups of outcomes. Tasks start in the order given; each one's outcomes are in order."""
+    if sum(task.size for task in tasks) >= BYTES_WORTH_A_PROCESS:
+        yield from _Pool(tasks).results(min(len(tasks), os.cpu_count() or 1, MAX_PROCESSES))
+        return
+    # One by one: a small file may be compressed, and far larger than it looks.
+    for task in tasks:
+        yield from ([(task, outcome)] for outcome in read(task))
+
+
+def _serve(pipe: Connection) -> None:
+    # The parent decides when to stop; if it is killed, the pipe says so.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(EOFError, OSError):
+        while True:
+            for outcome in read(msgspec.msgpack.decode(pipe.recv_bytes(), type=Task)):
+                pipe.send_bytes(msgspec.msgpack.encode(outcome))
+
+
+class _Pool:
+    def __init__(self, tasks: list[Task]) -> None:
+        self.waiting = deque(tasks)
+        self.unfinished = len(tasks)
+        self.changed = Condition()
+        self.ready: list[Result] = []
+        self.ready_bytes = 0
+        self.error: Exception | None = None
+        self.is_closed = False
+
+    def results(self, processes: int) -> Iterator[list[Result]]:
+        threads = [Thread(target=self._drive, daemon=True) for _ in range(processes)]
+        for thread in threads:
+            thread.start()
+        try:
+            while self.unfinished:
+                with self.changed:
+                    self.changed.wait_for(lambda: self.ready or self.error)
+                    if self.error:
+                        raise self.error
+                    group, self.ready, self.ready_bytes = self.ready, [], 0
+                    self.changed.notify_all()
+                self.unfinished -= sum(is_final(outcome) for _, outcome in group)
+                yield group
+        finally:
+            with self.changed:
+                self.is_closed = True
+                self.changed.notify_all()
+            for thread in threads:
+                thread.join()
+
+    def _drive(self) -> None:
+        """Keep one process busy, and replace it if a file kills it."""
+        context = multiprocessing.get_context("spawn")
+        try:
+            while self.waiting and not self.is_closed:
+                pipe, far_end = context.Pipe()
+                process = context.Process(target=_serve, args=(far_end,), daemon=True)
+                process.start()
+                far_end.close()
+                try:
+                    self._feed(pipe)
+                finally:
+                    pipe.close()
+                    process.terminate()
+                    process.join()
+        except Exception as error:
+            with self.changed:
+                self.error = error
+                self.changed.notify_all()
+
+    def _feed(self, pipe: Connection) -> None:
+        while not self.is_closed:
+            try:
+                task = self.waiting.popleft()
+            except IndexError:
+                return
+            try:
+                pipe.send_bytes(msgspec.msgpack.encode(task))
+                while not self.is_closed:
+                    data = pipe.recv_bytes()
+                    outcome = _outcomes.decode(data)
+                    self._hand_over(task, outcome, len(data))
+                    if is_final(outcome):
+                        break
+            except msgspec.ValidationError as error:
+                return self._hand_over(task, Failure(f"The file holds an odd value: {error}."))
+            except (EOFError, OSError):
+                reason = "The process that was reading the file stopped."
+                return self._hand_over(task, Failure(reason, may_pass=True))
+
+    def _hand_over(self, task: Task, outcome: Outcome, size: int = 0) -> None:
+        with self.changed:
+            self.changed.wait_for(self._has_room)
+            self.ready.append((task, outcome))
+            self.ready_bytes += size
+            self.changed.notify_all()
+
+    def _has_room(self) -> bool:
+        is_full = self.ready_bytes >= READY_BYTES or len(self.ready) >= READY_RESULTS
+        return self.is_closed or not is_full

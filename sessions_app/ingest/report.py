@@ -1,0 +1,38 @@
+from typing import Any, ClassVar
+
+import msgspec
+
+
+class Failed(msgspec.Struct):
+    path: str
+    reason: str
+
+
+class Report(msgspec.Struct):
+    """What a sync did, in files. One session of a database counts as a file."""
+
+    DELETED: ClassVar[str] = "Its session was deleted; `kramweb sync --restore` brings it back."
+    EXCLUDED: ClassVar[str] = "The settings exclude its folder or project."
+
+    imported: int = 0
+    unchanged: int = 0
+    ignored: int = 0  # no session, a copy of one, excluded or deleted
+    skipped_lines: int = 0
+    failed: list[Failed] = []
+
+    def fail(self, path: str, reason: str) -> None:
+        self.failed.append(Failed(path, reason))
+
+    def pass_over(self, path: str, reason: str, *, is_named: bool) -> None:
+        """Whoever names a file expects it to be imported, and is told why it was not."""
+        if is_named:
+            self.fail(path, reason)
+        else:
+            self.ignored += 1
+
+    def add(self, other: "Report") -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self))

@@ -1,0 +1,136 @@
+"""Stores each billed request once, and gives it to the session that made it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from django.db.models import Exists, Min, OuterRef
+from msgspec.structs import asdict, astuple
+
+from kramweb.core import bulk
+from sessions_app.ingest.packing import Bill
+from sessions_app.models import Request, Session, Step
+from sessions_app.transcript import Purpose, Relation
+
+REQUEST_COLUMNS = (
+    *("id", "owner", "agent", "key", "session", "at", "model", "purpose"),
+    *("input", "cache_read", "cache_write", "cache_write_1h", "output"),
+)
+STEP_COLUMNS = (
+    *("session", "request", "number", "position", "at", "is_copy", "context", "packed_parts"),
+)
+KEYS_PER_QUERY = 5000
+NEVER = datetime.min.replace(tzinfo=UTC)
+
+Affected = Iterator[tuple[int, datetime | None]]
+
+
+def write_bills(session: Session, bills: list[Bill]) -> Affected:
+    """Store them, and yield each session whose spend changed, with the time."""
+    for start in range(0, len(bills), KEYS_PER_QUERY):
+        yield from _write(session, bills[start : start + KEYS_PER_QUERY])
+
+
+def _write(session: Session, bills: list[Bill]) -> Affected:
+    same_agent = Request.objects.filter(owner_id=session.owner_id, agent=session.agent)
+    known = {r.key: r for r in same_agent.filter(key__in=[bill.request.key for bill in bills])}
+    new = [bill for bill in bills if bill.request.key not in known]
+    ids = dict(zip((b.request.key for b in new), bulk.reserve_ids(Request, len(new)), strict=True))
+    bulk.insert(
+        Request,
+        REQUEST_COLUMNS,
+        [
+            (
+                *(ids[r.key], session.owner_id, session.agent, r.key, session.pk, at),
+                *(r.model, r.purpose.value, *astuple(r.usage)),
+            )
+            for r, at in ((bill.request, bill.at) for bill in new)
+        ],
+    )
+    if known:
+        yield from _merge(session, bills, known)
+        shown = Step.objects.filter(request__in=known.values()).values_list("session", "request")
+        already_here = {request for holder, request in shown if holder == session.pk}
+        ids |= {key: r.pk for key, r in known.items() if r.pk not in already_here}
+    steps = [
+        (
+            *(session.pk, ids[bill.request.key], bill.number, bill.position, bill.at),
+            *(bill.request.copied, bill.request.usage.context, bill.parts),
+        )
+        for bill in bills
+        if bill.request.key in ids
+    ]
+    bulk.insert(Step, STEP_COLUMNS, steps)
+    session.request_count += len(steps)
+    yield session.pk, min(bill.at for bill in bills)
+
+
+def _merge(session: Session, bills: list[Bill], known: dict[str, Request]) -> Affected:
+    """A later line or another copy may know more of a request than the first did."""
+    for bill in bills:
+        if (stored := known.get(bill.request.key)) is None:
+            continue
+        better: dict[str, object] = {}
+        if bill.request.usage.output > stored.output:
+            better |= asdict(bill.request.usage)
+        if stored.purpose == Purpose.SIDE and bill.request.purpose is not Purpose.SIDE:
+            better["purpose"] = bill.request.purpose
+        if better:
+            Request.objects.filter(pk=stored.pk).update(**better)
+            yield stored.session_id, stored.at
+    if others := {request.session_id for request in known.values()} - {session.pk}:
+        Session.objects.filter(pk__in=[session.pk, *others]).update(shares_requests=True)
+        session.shares_requests = True
+
+
+def settle_shared(session: Session) -> Affected:
+    """Give each request that several logs hold to the original, whatever the order of reading.
+
+    A log that calls it a copy loses, then one that shows only its spend, then a later one.
+    Claude Code's forks give no sign, so there the log that went on first is the original.
+    """
+    elsewhere = Step.objects.filter(request=OuterRef("request")).exclude(session=session)
+    shared = Step.objects.filter(Exists(elsewhere), session=session).values("request")
+    copies: dict[int, list[Step]] = defaultdict(list)
+    for step in Step.objects.filter(request__in=shared).defer("packed_parts"):
+        copies[step.request_id].append(step)
+    holders = Session.objects.in_bulk({s.session_id for steps in copies.values() for s in steps})
+    went_on = _first_own_requests(list(holders))
+
+    def rank(step: Step) -> tuple[object, ...]:
+        holder = holders[step.session_id]
+        is_descendant = bool(holder.parent_uid)
+        tie_break = (is_descendant, went_on.get(holder.pk, NEVER), holder.uid)
+        return step.is_copy, step.number is None, step.at, *tie_break
+
+    origins: dict[int, Counter[int]] = defaultdict(Counter)
+    for request in Request.objects.filter(pk__in=shared).only("session", "at"):
+        original = min(copies[request.pk], key=rank)
+        for step in copies[request.pk]:
+            if step is not original and step.number is not None:
+                origins[step.session_id][original.session_id] += 1
+        if (request.session_id, request.at) != (original.session_id, original.at):
+            Request.objects.filter(pk=request.pk).update(
+                session=original.session_id, at=original.at
+            )
+            yield request.session_id, None
+            yield original.session_id, None
+    _name_forks(holders, origins)
+
+
+def _first_own_requests(session_ids: list[int]) -> dict[int, datetime]:
+    elsewhere = Step.objects.filter(request=OuterRef("request")).exclude(
+        session=OuterRef("session")
+    )
+    own = Step.objects.filter(~Exists(elsewhere), session__in=session_ids)
+    return dict(own.values_list("session").annotate(Min("at")))
+
+
+def _name_forks(holders: dict[int, Session], origins: dict[int, Counter[int]]) -> None:
+    """A log that names no parent is a fork of the session whose requests it holds."""
+    for pk, holder in holders.items():
+        if not holder.parent_uid and holder.relation in ("", Relation.FORK):
+            parent_id = origins[pk].most_common(1)[0][0] if origins[pk] else None
+            if parent_id != holder.parent_id:
+                relation = Relation.FORK if parent_id else ""
+                Session.objects.filter(pk=pk).update(parent=parent_id, relation=relation)

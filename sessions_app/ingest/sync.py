@@ -1,0 +1,154 @@
+"""Brings the store up to date with the agents' files."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+from django.db import connection, transaction
+
+from kramweb.core import jobs
+from kramweb.core.access import Actor
+from kramweb.core.home import ensure_home, server_file
+from kramweb.core.models import Job
+from sessions_app import windows
+from sessions_app.ingest import removal, titles
+from sessions_app.ingest.importer import Importer
+from sessions_app.ingest.places import default_roots
+from sessions_app.ingest.planning import Plan, Planner
+from sessions_app.ingest.pool import Result, read_all
+from sessions_app.ingest.reading import Piece, Task, is_final, read
+from sessions_app.ingest.report import Report
+
+# SQLite has no queue for its one write lock: a waiting writer gets in only during a pause.
+WRITING_SECONDS = 0.8
+PAUSE_SECONDS = 0.11
+
+Loader = Callable[[], bytes] | None
+
+
+def sync_lock(owner_id: int) -> str:
+    return f"sync:{owner_id}"
+
+
+def sync_paths(
+    actor: Actor,
+    paths: Iterable[Path | str] | None = None,
+    observer: jobs.Observer | None = None,
+    *,
+    restore: bool = False,
+) -> jobs.Json:
+    """Import these files and folders, or the usual ones, and return when all is searchable."""
+    arguments = _arguments(paths, named=True) | ({"restore": True} if restore else {})
+    return sync_job.run_here(actor, sync_lock(actor.user_id), observer, **arguments)
+
+
+def start_sync(
+    actor: Actor, paths: Iterable[Path | str] | None = None, *, named: bool = False
+) -> Job:
+    """Hand the same to the worker. A `named` file that is no session counts as failed."""
+    return sync_job.enqueue(actor, sync_lock(actor.user_id), **_arguments(paths, named=named))
+
+
+def _arguments(paths: Iterable[Path | str] | None, *, named: bool) -> jobs.Json:
+    if paths is None:
+        return {}
+    # Quoted, since JSON cannot spell a file name that is not valid Unicode.
+    quoted = (quote_from_bytes(os.fsencode(os.path.abspath(path))) for path in paths)  # noqa: PTH100
+    return {"paths": sorted(quoted), "named": named}
+
+
+@jobs.kind("sync")
+def sync_job(
+    run: jobs.Run, paths: list[str] | None = None, named: bool = False, restore: bool = False
+) -> jobs.Json:
+    if paths is None:
+        return import_roots(run, default_roots(), restore=restore, is_full=True).as_json()
+    roots = [Path(os.fsdecode(unquote_to_bytes(path))) for path in paths]
+    return import_roots(run, roots, named=named, restore=restore).as_json()
+
+
+def import_roots(
+    run: jobs.Run,
+    roots: list[Path],
+    *,
+    named: bool = False,
+    restore: bool = False,
+    is_full: bool = False,
+) -> Report:
+    """The work of any job that holds the owner's `sync_lock`."""
+    owner_id = run.job.owner_id
+    assert owner_id is not None
+    if restore:
+        removal.restore(owner_id, roots)
+    report = Report()
+    planner = Planner(owner_id, report, named=named)
+    plan = planner.scan(roots)
+    syncing = _Sync(run, report, plan)
+    with closing(read_all(plan.files)) as groups:
+        for group in groups:
+            syncing.store(group)
+    for task, load in plan.members:
+        syncing.read_here(task, load)
+    syncing.settle_rivals({task.name: load for task, load in plan.members})
+    if is_full:
+        syncing.read_outdated(planner)
+    if syncing.importer.folders:
+        titles.apply_suggestions(owner_id, syncing.importer.folders)
+    if syncing.importer.has_window_evidence:
+        windows.revise_windows(owner_id)
+    return report
+
+
+class _Sync:
+    def __init__(self, run: jobs.Run, report: Report, plan: Plan) -> None:
+        self.run, self.report = run, report
+        self.importer = Importer(run, report)
+        self.progress = {
+            "files": len(plan.files) + len(plan.members),
+            "files_done": 0,
+            "bytes": sum(task.size for task in plan.files),
+            "bytes_done": 0,
+        }
+        self.shares_the_lock = connection.vendor == "sqlite" and server_file().exists()
+        self.paused_at = time.monotonic()
+        if self.progress["files"]:
+            run.report(self.progress)
+
+    def store(self, group: list[Result]) -> None:
+        self.importer.store(group)
+        for _, outcome in group:
+            self._advance("files", is_final(outcome))
+            if isinstance(outcome, Piece):
+                self._advance("bytes", outcome.progress.offset - outcome.start)
+        self.run.report(self.progress)
+        if self.shares_the_lock and time.monotonic() - self.paused_at > WRITING_SECONDS:
+            time.sleep(PAUSE_SECONDS)
+            self.paused_at = time.monotonic()
+
+    def _advance(self, unit: str, count: int) -> None:
+        progress = self.progress
+        progress[f"{unit}_done"] = min(progress[f"{unit}_done"] + count, progress[unit])
+
+    def read_here(self, task: Task, load: Loader) -> None:
+        for outcome in read(task, load):
+            self.store([(task, outcome)])
+
+    def settle_rivals(self, loaders: dict[str, Callable[[], bytes]]) -> None:
+        rivals, self.importer.rivals = self.importer.rivals, {}
+        # The fullest first, so that the others are seen to be copies of it.
+        for rival in sorted(rivals.values(), key=lambda r: (-len(r.outline), r.task.name)):
+            with transaction.atomic():
+                task = rival.settle()
+            if task:
+                self.read_here(task, loaders.get(task.name))
+            else:
+                self.report.unchanged += 1
+
+    def read_outdated(self, planner: Planner) -> None:
+        with tempfile.TemporaryDirectory(dir=ensure_home(), prefix=".archive-") as folder:
+            for task, load in planner.from_archive(Path(folder) / "source"):
+                self.read_here(task, load)

@@ -1,0 +1,60 @@
+"""Titles for sessions that the agent did not name."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from kramweb.core.text import clip, column_text
+from sessions_app.ingest.packing import fit_key
+from sessions_app.models import Message, Session, Source, SuggestedTitle
+from sessions_app.transcript import Titled
+
+GREETING = re.compile(
+    r"(hi|hey|hello|hallo|hola|yo|good (morning|afternoon|evening)|你好|您好)( there)?\W*",
+    re.IGNORECASE,
+)
+BARE_COMMAND = re.compile(r"/[\w:-]+")
+
+
+def title_from_prompts(prompts: Iterable[str]) -> str:
+    """The first prompt that says something, else the first."""
+    first = ""
+    for prompt in prompts:
+        if (
+            len(prompt) >= 4
+            and not GREETING.fullmatch(prompt)
+            and not BARE_COMMAND.fullmatch(prompt)
+        ):
+            return prompt
+        first = first or prompt
+    return first
+
+
+def suggest(owner_id: int, path: str, titles: list[Titled]) -> None:
+    latest = {fit_key(title.key): column_text(clip(title.title, 200)) for title in titles}
+    folder = str(Path(path).parent)
+    SuggestedTitle.objects.bulk_create(
+        [
+            SuggestedTitle(owner_id=owner_id, folder=folder, message_key=key, title=title)
+            for key, title in latest.items()
+        ],
+        ignore_conflicts=True,
+    )
+
+
+def apply_suggestions(owner_id: int, folders: Iterable[str]) -> None:
+    suggestions = SuggestedTitle.objects.filter(owner_id=owner_id)
+    for folder in set(suggestions.values_list("folder", flat=True).distinct()) & set(folders):
+        titles = dict(suggestions.filter(folder=folder).values_list("message_key", "title"))
+        sources = Source.objects.filter(owner_id=owner_id, path__startswith=folder + os.sep)
+        open_to_it = Session.objects.filter(
+            pk__in=sources.values("session"), title_origin__lte=Session.TitleOrigin.SUGGESTION
+        )
+        for session in open_to_it.only("generation", "title"):
+            named = Message.objects.of(session).filter(key__in=titles).order_by()
+            found = max(named.values_list("position", "key"), default=None)
+            if found and titles[found[1]] != session.title:
+                open_to_it.filter(pk=session.pk).update(
+                    title=titles[found[1]], title_origin=Session.TitleOrigin.SUGGESTION
+                )

@@ -1,0 +1,79 @@
+"""Starts a sync when an agent writes."""
+
+import logging
+import time
+from pathlib import Path
+from threading import Event
+
+import watchfiles
+from django.db import DatabaseError, connection
+
+from kramweb.core.access import Actor
+from kramweb.core.errors import KramwebError
+from kramweb.core.models import Job
+from sessions_app.formats.discovery import is_candidate
+from sessions_app.ingest.places import default_roots
+from sessions_app.ingest.sync import start_sync, sync_lock
+
+logger = logging.getLogger(__name__)
+
+NEW_FOLDER_SECONDS = 3
+# Some file systems report no changes, and a watch can miss one.
+FULL_SYNC_SECONDS = 300
+
+
+def watch(stop: Event) -> None:
+    """Sync the usual folders now, and again whenever they change, until `stop` is set."""
+    is_polling = False
+    while not stop.is_set():
+        try:
+            _watch_roots(default_roots(), stop, is_polling=is_polling)
+        except OSError as error:
+            if not is_polling:
+                logger.warning("Cannot watch the folders (%s); polling them instead.", error)
+            is_polling = True
+            stop.wait(NEW_FOLDER_SECONDS)
+        except (DatabaseError, KramwebError) as error:
+            logger.warning("Cannot start a sync: %s", error)
+            connection.close()
+            stop.wait(NEW_FOLDER_SECONDS)
+
+
+def _watch_roots(roots: list[Path], stop: Event, *, is_polling: bool) -> None:
+    """Returns when the folders to watch are others, or a full sync is due."""
+    actor, started = Actor.local(), time.monotonic()
+    start_sync(actor)
+    folders = {root if root.is_dir() else root.parent for root in roots}
+    watching = watchfiles.watch(
+        *folders,
+        watch_filter=None,
+        debounce=400,
+        step=100,
+        stop_event=stop,
+        rust_timeout=NEW_FOLDER_SECONDS * 1000,
+        yield_on_timeout=True,
+        raise_interrupt=False,
+        force_polling=is_polling or None,
+        poll_delay_ms=2000,
+        ignore_permission_denied=True,
+    )
+    for changes in watching:
+        paths = {_to_sync(Path(name), roots) for _, name in changes}
+        if wanted := [path for path in paths if path and path.exists()]:
+            # Behind a long import, one sync of everything does for any number of changes.
+            waiting = Job.objects.filter(state=Job.State.QUEUED, lock=sync_lock(actor.user_id))
+            start_sync(actor, None if waiting.exists() else wanted)
+        if time.monotonic() - started > FULL_SYNC_SECONDS or default_roots() != roots:
+            return
+
+
+def _to_sync(path: Path, roots: list[Path]) -> Path | None:
+    """What to look at again when `path` changes."""
+    if path.name.endswith("-wal"):
+        path = path.with_name(path.name.removesuffix("-wal"))
+    if not any(path.is_relative_to(root) for root in roots):
+        return None
+    if is_candidate(path) or (path.is_dir() and is_candidate(path / "new.jsonl")):
+        return path
+    # OpenCode's older storage keeps a session's messages in files of their own.
+    return next((folder for folder in path.parents[:4] if folder.name == "storage"), None)

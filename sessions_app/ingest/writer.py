@@ -1,0 +1,186 @@
+"""The one place that adds to a session. Every function here needs the caller's transaction."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path, PureWindowsPath
+
+from django.db.models import Count, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from artifacts_app import store
+from kramweb.core.home import home
+from kramweb.core.text import clip, column_text
+from sessions_app import figures, signals
+from sessions_app.identity import session_uid
+from sessions_app.ingest import compactions, messages, requests
+from sessions_app.ingest.packing import Batch, Cursor, pack
+from sessions_app.ingest.titles import title_from_prompts
+from sessions_app.models import Message, Project, Session, Step
+from sessions_app.models.session import UNKNOWN_PROJECT
+from sessions_app.transcript import Event, Relation, SessionInfo
+
+# Not the cost, which the ledger keeps, nor what only the user changes.
+WRITTEN_FIELDS = (
+    *figures.FIGURES,
+    *("project", "title", "title_origin", "git_branch", "agent_version", "model", "outcome"),
+    *("is_warmup", "logged_window", "generation", "started_at", "last_active_at"),
+    *("message_count", "turn_count", "tool_call_count", "request_count"),
+)
+
+
+class Changes(dict[int, datetime | None]):
+    """For each session, the earliest time that the ledger must look at again; None for all."""
+
+    def note(self, session_id: int, since: datetime | None) -> None:
+        known = self.get(session_id, since)
+        self[session_id] = min(known, since) if known and since else None
+
+    def announce(self) -> None:
+        if self:
+            signals.usage_changed.send(Session, changes=dict(self))
+            self.clear()
+
+
+def project_for(owner_id: int, cwd: str) -> Project:
+    path = column_text(cwd, 600)
+    path = path.rstrip("/\\") or path
+    # Windows paths take either separator, so this names the folder of a log from any system.
+    name = PureWindowsPath(path).name or path or UNKNOWN_PROJECT
+    return Project.objects.get_or_create(owner_id=owner_id, path=path, defaults={"name": name})[0]
+
+
+def open_session(owner_id: int, agent: str, info: SessionInfo, client: str = "") -> Session:
+    """The session with this identity, locked, and created if it is new."""
+    uid = session_uid(owner_id, agent, info.source_id, client)
+    session = Session.objects.select_for_update().filter(uid=uid).first()
+    if session is None:
+        new = new_session(uid, owner_id, agent, info, project_for(owner_id, info.cwd))
+        new.client = client
+        Session.objects.bulk_create([new], ignore_conflicts=True)
+        session = Session.objects.select_for_update().get(uid=uid)
+    return session
+
+
+def new_session(
+    uid: str, owner_id: int, agent: str, info: SessionInfo, project: Project
+) -> Session:
+    session = Session(
+        uid=uid,
+        owner_id=owner_id,
+        agent=agent,
+        source_id=column_text(info.source_id),
+        project=project,
+        last_active_at=timezone.now(),
+    )
+    describe(session, info)
+    return session
+
+
+def describe(session: Session, info: SessionInfo) -> None:
+    """Take over what the log says about the session, without saving."""
+    if info.title.strip() and session.title_origin <= Session.TitleOrigin.AGENT:
+        session.title = column_text(clip(info.title, 200))
+        session.title_origin = Session.TitleOrigin.AGENT
+    session.git_branch = column_text(info.git_branch)
+    session.agent_version = column_text(info.agent_version)
+    session.model = column_text(info.model)
+    session.outcome = column_text(info.outcome)
+    session.logged_window = info.window
+    # A summary command is an agent too, and leaves a session behind at every call.
+    session.is_warmup = info.is_warmup or Path(info.cwd).is_relative_to(home() / "summaries")
+
+
+def link_family(session: Session, info: SessionInfo, *, is_new: bool) -> None:
+    """Join a session to its parent and its children, whichever was read first."""
+    family = Session.objects.filter(owner_id=session.owner_id)
+    parents = []
+    if is_new and family.filter(parent_uid=session.uid).update(parent=session):
+        parents.append(session.pk)
+    if info.relation and not session.parent_uid:
+        agent = info.parent_agent or session.agent
+        parent_uid = session_uid(session.owner_id, agent, info.parent_source_id)
+        # An API session's id also depends on its client, so a resume of one gives ours.
+        found = family.filter(uid__in=[parent_uid, column_text(info.parent_source_id)]).first()
+        session.parent = found if found != session else None
+        session.parent_uid = found.uid if found else parent_uid if info.parent_source_id else ""
+        session.relation = info.relation
+        session.resumed_compaction_uid = column_text(info.resumed_compaction, 16)
+        session.save(update_fields=["parent", "parent_uid", "relation", "resumed_compaction_uid"])
+        parents += [found.pk] if found else []
+    count_subagents(parents)
+
+
+def count_subagents(parent_ids: list[int]) -> None:
+    if parent_ids:
+        children = Session.objects.filter(
+            parent=OuterRef("pk"), relation=Relation.SUBAGENT, is_warmup=False, deleted_at=None
+        )
+        count = children.values("parent").annotate(count=Count("pk")).values("count")
+        Session.objects.filter(pk__in=parent_ids).update(
+            subagent_count=Coalesce(Subquery(count), 0)
+        )
+
+
+def write_batch(session: Session, batch: Batch, changes: Changes) -> None:
+    """Store a batch. The session's own row changes only in memory, until `save`."""
+    is_first = not session.cursor
+    if batch.artifacts:
+        store.save_many(
+            session.owner_id, batch.artifacts, holder=session.holder, client=session.client
+        )
+    messages.write_rows(session, batch, is_first=is_first)
+    session.cursor = batch.cursor
+    cursor = Cursor.load(batch.cursor)
+    session.started_at = cursor.first_at or session.started_at
+    session.last_active_at = cursor.last_at or session.last_active_at
+    for session_id, since in requests.write_bills(session, batch.bills):
+        changes.note(session_id, since)
+    for since in compactions.write_changes(session, batch.changes):
+        changes.note(session.pk, since)
+    if messages.follow_branches(session, batch, cursor):
+        changes.note(session.pk, None)
+    if batch.rows and session.title_origin == Session.TitleOrigin.PROMPT:
+        session.title = title_from_prompts([session.title, *(row.prompt for row in batch.rows)])
+
+
+def save(session: Session, *, has_compactions: bool = True) -> None:
+    figures.recompute(session, has_compactions=has_compactions)
+    session.save(update_fields=WRITTEN_FIELDS)
+
+
+def record_events(session: Session, events: Iterable[Event]) -> None:
+    """Add events to a session that the caller has locked."""
+    changes = Changes()
+    batch = pack(events, Cursor.load(session.cursor), session.uid, timezone.now())
+    write_batch(session, batch, changes)
+    save(session, has_compactions=bool(session.compaction_count or batch.changes))
+    changes.announce()
+
+
+def truncate(session: Session, position: int) -> None:
+    """Remove the messages from `position` on, for `record_events` to write them anew."""
+    log = Message.objects.of(session)
+    messages.remove_rows(session, log.filter(position__gte=position))
+    cursor = Cursor.load(session.cursor)
+    cursor.meter.forget_from(position, cursor.position)
+    cursor.position = position
+    cursor.last_key = log.values_list("key", flat=True).last() or ""
+    session.cursor = cursor.dump()
+
+
+def start_generation(session: Session) -> None:
+    """Supersede every message. Requests stay: they were paid for."""
+    session.generation += 1
+    session.message_count = session.turn_count = session.tool_call_count = 0
+    if session.is_imported:
+        # The log is read again, and brings its steps and the agent's compactions with it.
+        Step.objects.filter(session=session).delete()
+        session.cursor, session.request_count, session.step_count = b"", 0, 0
+    else:
+        cursor = Cursor.load(session.cursor)
+        cursor.meter.restart_from([])
+        session.cursor = cursor.dump()
+    compactions.set_aside(session)
+    if session.title_origin == Session.TitleOrigin.PROMPT:
+        session.title = ""
