@@ -56,3 +56,6 @@ api = Api(
     docs=Swagger({"validatorUrl": None}),  # the default calls a service on the internet
 )
 api.add_router("", "artifacts_app.api.router")
+api.add_router("", "sessions_app.exporting.api.router")
+api.add_router("", "sessions_app.compaction.api.router")
+api.add_router("", "sessions_app.search.api.router")

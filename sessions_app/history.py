@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from django.db.models import Q
 
@@ -100,13 +101,18 @@ class _View:
             self.leading = self.start if first is None else min(first, self.start)
 
     def messages(self, whole: bool) -> list[transcript.Message]:
-        tail = [
-            body for _, body in iter_log(self.rows.filter(position__gte=self.start), whole=whole)
-        ]
-        earlier, oldest = [], self.start
-        if self.cover:
-            earlier = bodies(self._earlier_rows(), whole=whole)
-            oldest = min([oldest, *self.kept_positions])
+        return self.projected(*self.logged(whole))
+
+    def logged(self, whole: bool) -> tuple[list[transcript.Message], list[transcript.Message]]:
+        """What the cover picks from, and the tail."""
+        earlier = bodies(self._earlier_rows(), whole=whole) if self.cover else []
+        tail = iter_log(self.rows.filter(position__gte=self.start), whole=whole)
+        return earlier, [body for _, body in tail]
+
+    def projected(
+        self, earlier: list[transcript.Message], tail: list[transcript.Message]
+    ) -> list[transcript.Message]:
+        oldest = min([self.start, *self.kept_positions])
         replacements = {}
         for cleared in self.compactions.filter(position__gte=oldest).values_list("replacements"):
             replacements.update(cleared[0])
@@ -145,6 +151,18 @@ def context_rows(session: Session, position: int | None = None) -> MessageQueryS
 def current_context(session: Session, *, whole: bool = True) -> list[transcript.Message]:
     """The model's view after the newest compaction."""
     return _view_at(session, None).messages(whole)
+
+
+class ContextSources(NamedTuple):
+    context: list[transcript.Message]
+    earlier: list[transcript.Message]  # logged messages that the newest cover picks from
+    tail: list[transcript.Message]  # those logged behind it, as they were logged
+
+
+def context_with_sources(session: Session) -> ContextSources:
+    view = _view_at(session, None)
+    earlier, tail = view.logged(whole=True)
+    return ContextSources(view.projected(earlier, tail), earlier, tail)
 
 
 def context_at(session: Session, position: int) -> list[transcript.Message]:

@@ -1,3 +1,4 @@
 """Celery finds this module; importing a feature's tasks registers its jobs."""
 
+from sessions_app.compaction import tasks as compaction_tasks  # noqa: F401
 from sessions_app.ingest import tasks as ingest_tasks  # noqa: F401

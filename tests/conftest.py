@@ -12,7 +12,7 @@ from kramweb.core import jobs
 from kramweb.core.access import Actor
 from kramweb.core.models import Job
 
-pytest_plugins = ["tests.product"]
+pytest_plugins = ["tests.product", "tests.provider"]
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -45,6 +45,8 @@ class SummarySettings(Section, frozen=True):
     base_url: str = ""
     api_key: str = ""
     window: Positive | None = None
+    max_output: Positive | None = None
+    timeout: Positive = 600  # seconds of silence
     command: list[str] = []
 
 

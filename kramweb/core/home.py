@@ -24,6 +24,11 @@ def server_file() -> Path:
     return home() / "url"
 
 
+def summaries_folder() -> Path:
+    """Where a summary command runs. An agent's session that was started there is no real one."""
+    return home() / "summaries"
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, and only the user can read either."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

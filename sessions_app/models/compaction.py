@@ -1,11 +1,13 @@
 import hashlib
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from kramweb.core.errors import NotFound
+from kramweb.core.text import clip, column_text
 from sessions_app.context.projection import Cover
 from sessions_app.models.session import Session, SessionPartQuerySet
 from sessions_app.transcript import Message, Usage
@@ -20,6 +22,15 @@ class CompactionQuerySet(SessionPartQuerySet["Compaction"]):
         """Those that shape the context, oldest first."""
         states = [Compaction.State.READY, Compaction.State.RESUMED, Compaction.State.APPLIED]
         return self.filter(state__in=states, is_abandoned=False).order_by("position", "pk")
+
+    def ours(self) -> Self:
+        return self.filter(origin=Compaction.Origin.KRAMWEB, is_copy=False)
+
+    def named(self, uid: str) -> "Compaction":
+        found = self.select_related("session").filter(uid=column_text(uid)).first()
+        if found is None:
+            raise NotFound(f"There is no compaction {clip(uid, 40)!r}.")
+        return found
 
 
 class Compaction(models.Model):
@@ -87,6 +98,25 @@ class Compaction(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("compaction", args=[self.uid])
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.uid,
+            "session": self.session.uid,
+            "origin": self.origin,
+            "state": self.state,
+            "strategy": self.strategy,
+            "trigger": self.trigger,
+            "at": self.at,
+            "tokens_before": self.tokens_before,
+            "tokens_after": self.tokens_after,
+            "summary": self.summary,
+            "replaced": len(self.replacements),
+            "artifact": self.details.get("artifact"),
+            "summary_model": self.summary_model,
+            "summary_usage": self.usage and msgspec.structs.asdict(self.usage),
+            "error": self.error,
+        }
 
     @property
     def usage(self) -> Usage | None:

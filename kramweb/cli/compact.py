@@ -1,0 +1,91 @@
+"""The compact and undo commands."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, printable, with_actor
+from kramweb.core.errors import KramwebError
+from sessions_app.compaction.options import DIGEST, NothingToGain, Options
+from sessions_app.compaction.strategies import STRATEGIES
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+    from sessions_app.compaction.previews import Preview
+
+
+@click.command()
+@click.argument("reference", metavar="SESSION")
+@click.option("--strategy", type=click.Choice(list(STRATEGIES)), default=DIGEST, show_default=True)
+@click.option("--budget", type=int, metavar="TOKENS", help="The most that the summary may take.")
+@click.option("--keep", type=int, metavar="TOKENS", help="The size of the tail; 0 for none.")
+@click.option("--cut", default="", metavar="KEY", help="Keep all from this message on.")
+@click.option(
+    "--messages", type=int, default=20, help="How many slide keeps; summarize keeps half as many."
+)
+@click.option("--focus", default="", help="What the summary should dwell on.")
+@click.option("--fallback", is_flag=True, help="Write a digest if the model gives no summary.")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and call no model.")
+@json_option
+@with_actor
+def compact(actor: "Actor", reference: str, dry_run: bool, as_json: bool, **asked: Any) -> None:
+    """Make a session's context smaller. Nothing is deleted, and `undo` takes it back."""
+    from sessions_app.compaction import service
+    from sessions_app.models import Session
+
+    options = Options(**asked)
+    session = Session.objects.visible_to(actor).named(reference)
+    if dry_run:
+        preview = service.preview(actor, session, options)
+        return _report(preview.as_json(), as_json, "Would go", _outlook(preview))
+    try:
+        compaction = service.compact(actor, session, options, _tell_progress)
+    except KramwebError as error:
+        if isinstance(error, NothingToGain) or not STRATEGIES[options.strategy].uses_model:
+            raise
+        cause = str(error).rstrip(".")
+        raise KramwebError(
+            f"{cause} (nothing changed; --strategy digest needs no model)."
+        ) from error
+    way_on = f"To carry on from here: kramweb resume {session.uid}" if session.is_imported else ""
+    _report(compaction.as_json(), as_json, "Went", way_on)
+
+
+@click.command()
+@click.argument("reference", metavar="SESSION")
+@json_option
+@with_actor
+def undo(actor: "Actor", reference: str, as_json: bool) -> None:
+    """Take back kramweb's newest compaction of a session."""
+    from sessions_app.compaction import service
+    from sessions_app.models import Session
+
+    session = Session.objects.visible_to(actor).named(reference)
+    undone = service.undo(actor, session)
+    if as_json:
+        return print_json(undone.as_json())
+    click.echo(f"Undid the {undone.strategy}; the context is {session.context_used:,} tokens.")
+
+
+def _report(result: dict[str, Any], as_json: bool, verb: str, remark: str) -> None:
+    if as_json:
+        return print_json(result)
+    if result["summary"]:
+        click.echo(printable(result["summary"]) + "\n")
+    sizes = f"from {result['tokens_before']:,} to about {result['tokens_after']:,} tokens"
+    click.echo(f"{verb} {sizes} ({result['strategy']}). {remark}".strip())
+
+
+def _outlook(preview: "Preview") -> str:
+    from kramweb.core.templatetags.ui import money
+
+    cost = "unknown" if preview.cost_usd is None else money(preview.cost_usd)
+    cache = "cold" if preview.is_cache_cold else "warm"
+    return f"Cache: {cache}. Cost: {cost}. Pays back: {preview.payback}."
+
+
+def _tell_progress(progress: dict[str, Any]) -> None:
+    if wait := progress["wait"]:
+        note(f"{wait['reason']} Retry {wait['retry']} in {wait['seconds']} s.")
+    elif progress["reported"]:
+        note(f"Part {progress['part']} of {progress['parts']}: {progress['produced']:,} tokens.")

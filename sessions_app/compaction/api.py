@@ -1,0 +1,183 @@
+"""Compaction over the API."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from ninja import Field, Query, Router, Schema, Status
+
+from kramweb.core import jobs
+from kramweb.core.access import ActorRequest
+from kramweb.core.api import Count, Label, Page, Paging
+from kramweb.core.models import Job
+from sessions_app.compaction import service
+from sessions_app.compaction.options import DIGEST, FOCUS_CHARACTERS, MAX_SIZE, Options
+from sessions_app.compaction.strategies import STRATEGIES
+from sessions_app.models import Compaction, Session
+
+router = Router(tags=["Compaction"])
+
+Size = Annotated[int, Field(ge=0, le=MAX_SIZE)]
+
+
+class AgentRequest(Schema):
+    """What the agent sends besides its messages. With it, a summary reads the agent's cache."""
+
+    system: str = ""
+    tools: list[dict[str, Any]] = []
+    reasoning: dict[str, Any] = {}
+
+
+class CompactionRequest(Schema):
+    strategy: str = Field(DIGEST, json_schema_extra={"enum": list(STRATEGIES)})
+    budget: Size | None = Field(None, ge=1, description="Caps the summary, in tokens.")
+    keep: Size | None = Field(None, description="Sizes the tail, in tokens; 0 for none.")
+    cut: Label = Field("", description="The key of the first message to keep.")
+    messages: Size = Field(20, description="For `slide` and `summarize`.")
+    focus: str = Field("", max_length=FOCUS_CHARACTERS)
+    draft: bool = Field(False, description="Change nothing until the draft is kept.")
+    fallback: bool = Field(False, description="Write a digest if the model gives no summary.")
+    in_band: AgentRequest | None = None
+    metadata: dict[str, Any] = Field({}, description="The agent's own state, for the archive.")
+
+    def options(self) -> Options:
+        return msgspec.convert(self.model_dump(), Options)
+
+
+class CompactionPreview(Schema):
+    """Projected figures. A cost is null where a model has no price."""
+
+    strategy: str
+    tokens_before: int
+    tokens_after: int
+    summary: str = Field(description="Blank where a model has yet to write it.")
+    covered: int = Field(description="Messages that the summary would stand for.")
+    replaced: int = Field(description="Messages that would give way to a placeholder.")
+    summary_model: str
+    cache_cold: bool
+    cost_usd: float | None
+    summary_usd: float | None
+    rewrite_usd: float | None
+    saving_per_request_usd: float | None
+    payback_requests: int | None
+
+
+class CompactionRecord(Schema):
+    id: str
+    session: str
+    origin: Literal["kramweb", "agent"]
+    state: Literal["draft", "ready", "resumed", "applied", "undone", "failed"]
+    strategy: str
+    trigger: str
+    at: datetime
+    tokens_before: int | None
+    tokens_after: int | None
+    summary: str
+    replaced: int
+    artifact: str | None = Field(description="Holds the covered messages as text.")
+    summary_model: str
+    summary_usage: dict[str, int] | None
+    error: str
+
+
+class CompactionJob(Schema):
+    id: int
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    progress: dict[str, Any]
+    compaction: str | None = Field(description="Null until done, and if there was nothing to gain.")
+    message: str = Field(description="Why it failed, or why there was nothing to gain.")
+
+
+class KeptDraft(Schema):
+    summary: str | None = Field(None, description="Takes the place of the draft's summary.")
+
+
+class PinChange(Schema):
+    key: Label
+    pinned: bool = True
+
+
+@router.post("/sessions/{session}/compactions/preview", response=CompactionPreview)
+def preview_compaction(request: ActorRequest, session: str, body: CompactionRequest) -> Any:
+    """What a compaction would do and cost. It changes nothing and calls no model."""
+    return service.preview(request.actor, _session(request, session), body.options()).as_json()
+
+
+@router.post("/sessions/{session}/compactions", response={202: CompactionJob})
+def start_compaction(request: ActorRequest, session: str, body: CompactionRequest) -> Any:
+    """Hand a compaction to the worker, and poll the job for its outcome."""
+    job = service.enqueue(request.actor, _session(request, session), body.options())
+    return Status(202, _job_json(job))
+
+
+@router.get("/sessions/{session}/compactions", response=Page[CompactionRecord])
+def list_compactions(request: ActorRequest, session: str, paging: Query[Paging]) -> Any:
+    """The session's compactions, the agent's own too, newest first."""
+    rows = _session(request, session).compactions.order_by("-at", "-pk")
+    return paging.of(rows, lambda page: (row.as_json() for row in page))
+
+
+@router.post("/sessions/{session}/undo", response=CompactionRecord)
+def undo_compaction(request: ActorRequest, session: str, compaction: Label = "") -> Any:
+    """Undo kramweb's newest compaction. Name it to make the call safe to repeat."""
+    return service.undo(request.actor, _session(request, session), compaction).as_json()
+
+
+@router.post("/sessions/{session}/pins", response=list[str])
+def pin_message(request: ActorRequest, session: str, body: PinChange) -> Any:
+    """Pin or unpin a message, and list the keys that are pinned."""
+    found = _session(request, session)
+    service.pin(request.actor, found, body.key, body.pinned)
+    return found.pinned_keys
+
+
+@router.get("/compactions/{compaction_id}", response=CompactionRecord)
+def get_compaction(request: ActorRequest, compaction_id: str) -> Any:
+    """One compaction, with its summary."""
+    return _compaction(request, compaction_id).as_json()
+
+
+@router.post("/compactions/{compaction_id}/keep", response=CompactionRecord)
+def keep_draft(request: ActorRequest, compaction_id: str, body: KeptDraft) -> Any:
+    """Put a draft into effect. Messages that came since it was written are kept."""
+    return service.keep(request.actor, _compaction(request, compaction_id), body.summary).as_json()
+
+
+@router.post("/compactions/{compaction_id}/discard", response={204: None})
+def discard_draft(request: ActorRequest, compaction_id: str) -> Any:
+    """Throw a draft away. What it cost stays in the ledger."""
+    service.discard(request.actor, _compaction(request, compaction_id))
+    return Status(204, None)
+
+
+@router.get("/compaction-jobs/{job_id}", response=CompactionJob)
+def get_compaction_job(request: ActorRequest, job_id: Count) -> Any:
+    """A job's progress or outcome."""
+    return _job_json(service.job_numbered(Job.objects.visible_to(request.actor), job_id))
+
+
+@router.post("/compaction-jobs/{job_id}/cancel", response=CompactionJob)
+def cancel_compaction_job(request: ActorRequest, job_id: Count) -> Any:
+    """Stop a job. It changes nothing, unless it has already finished."""
+    job = service.job_numbered(Job.objects.changeable_by(request.actor), job_id)
+    jobs.cancel(job)
+    job.refresh_from_db()
+    return _job_json(job)
+
+
+def _session(request: ActorRequest, reference: str) -> Session:
+    return Session.objects.visible_to(request.actor).named(reference)
+
+
+def _compaction(request: ActorRequest, uid: str) -> Compaction:
+    return Compaction.objects.visible_to(request.actor).named(uid)
+
+
+def _job_json(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.pk,
+        "state": job.state,
+        "progress": job.progress,
+        "compaction": job.result.get("compaction"),
+        "message": job.error or job.result.get("reason", ""),
+    }

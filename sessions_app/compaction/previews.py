@@ -1,0 +1,126 @@
+"""What a compaction would do, and what it would cost."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Self
+
+from sessions_app.compaction import writing
+from sessions_app.compaction.options import NothingToGain
+from sessions_app.compaction.payback import PRUNE_HORIZON, prune_pays, requests_to_pay_back
+from sessions_app.compaction.plans import Plan
+from sessions_app.compaction.snapshots import Snapshot
+from sessions_app.compaction.summary import SummaryModel
+from sessions_app.compaction.summary.calls import Caller
+from sessions_app.context.estimate import context_tokens
+from sessions_app.context.prices import Rates, rates_for
+from sessions_app.gauge import Gauge
+from sessions_app.models import Session
+
+_SHORT_CACHE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Sizes are on the gauge's scale. A cost is None where a model has no price."""
+
+    plan: Plan
+    summary: str  # blank where a model has yet to write it
+    model: SummaryModel | None
+    tokens_before: int
+    tokens_after: int
+    is_cache_cold: bool
+    summary_usd: Decimal | None
+    rewrite_usd: Decimal | None
+    saving_usd: Decimal | None  # on each later request
+    payback_requests: int | None
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, plan: Plan) -> Self:
+        session, sizer = snapshot.session, snapshot.sizer
+        model = SummaryModel.configured() if plan.needs_model else None
+        summary_usd: Decimal | None = Decimal(0)
+        if model:
+            summarizer = writing.summarizer_for(plan, Caller(model))
+            summary, expected = "", summarizer.length
+            forecast = summarizer.forecast(plan.originals, sizer.ratio)
+            model_rates = rates_for(model.name)
+            summary_usd = model_rates.cost(forecast) if model_rates else None
+        else:
+            summary, expected = writing.write_offline(plan), 0
+        after = sizer.size(plan.after(summary)) + round(expected * sizer.ratio)
+        saved = session.context_used - after
+        is_cold = Gauge.of(session).is_cache_cold
+        rewritten = round((plan.rewritten_tokens(summary) + expected) * sizer.ratio)
+        rewrite_usd = Decimal(0) if is_cold else None
+        saving_usd = payback = None
+        if rates := rates_for(session.model, context=after):
+            read, write = rates.cache_read, _write_price(session, rates)
+            saving_usd = saved * read
+            if not is_cold:
+                rewrite_usd = rewritten * max(write - read, Decimal(0))
+            if summary_usd is not None:
+                payback = requests_to_pay_back(
+                    saved=saved,
+                    rewritten=0 if is_cold else rewritten,
+                    read_price=read,
+                    write_price=write,
+                    summary_cost=summary_usd,
+                )
+        elif is_cold and not model:
+            payback = 0
+        sizes = session.context_used, after
+        costs = summary_usd, rewrite_usd, saving_usd
+        return cls(plan, summary, model, *sizes, is_cold, *costs, payback)
+
+    @property
+    def tokens_saved(self) -> int:
+        return self.tokens_before - self.tokens_after
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        if self.summary_usd is None or self.rewrite_usd is None:
+            return None
+        return self.summary_usd + self.rewrite_usd
+
+    @property
+    def payback(self) -> str:
+        requests = self.payback_requests
+        if requests is None:
+            return "unknown"
+        return "at once" if requests <= 1 else f"after {requests:,} requests"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": None,
+            "strategy": self.plan.options.strategy,
+            "tokens_before": self.tokens_before,
+            "tokens_after": self.tokens_after,
+            "summary": self.summary,
+            "covered": len(self.plan.covered),
+            "replaced": len(self.plan.replacements),
+            "summary_model": self.model.name if self.model else "",
+            "cache_cold": self.is_cache_cold,
+            "cost_usd": self.cost_usd,
+            "summary_usd": self.summary_usd,
+            "rewrite_usd": self.rewrite_usd,
+            "saving_per_request_usd": self.saving_usd,
+            "payback_requests": self.payback_requests,
+        }
+
+
+def check_guard(snapshot: Snapshot, plan: Plan) -> None:
+    if not plan.options.guarded or plan.covered:
+        return
+    cleared = context_tokens(plan.scene.context) - context_tokens(plan.after(""))
+    rates = rates_for(snapshot.session.model)
+    prices = (rates.input, rates.cache_read) if rates else ()
+    if not prune_pays(cleared, plan.rewritten_tokens(""), *prices):
+        raise NothingToGain(
+            f"There is nothing to gain: clearing {cleared:,} tokens would not pay for the broken "
+            f"cache within {PRUNE_HORIZON} requests."
+        )
+
+
+def _write_price(session: Session, rates: Rates) -> Decimal:
+    is_long = session.cache_seconds > _SHORT_CACHE_SECONDS
+    return rates.cache_write_1h if is_long else rates.cache_write

@@ -1,0 +1,170 @@
+"""Compacting a session, for pages, the API, commands and automatic policies alike."""
+
+from typing import Any
+
+import msgspec
+from django.utils import timezone
+
+from kramweb.core.access import Actor
+from kramweb.core.errors import Cancelled, Conflict, Forbidden, KramwebError, NotFound
+from kramweb.core.jobs import Observer
+from kramweb.core.models import Job, JobQuerySet
+from kramweb.core.text import clip, column_text
+from sessions_app.compaction import records
+from sessions_app.compaction.archive import archive_note
+from sessions_app.compaction.breaker import breaker_is_open
+from sessions_app.compaction.options import NothingToGain, Options
+from sessions_app.compaction.plans import make_plan
+from sessions_app.compaction.previews import Preview, check_guard
+from sessions_app.compaction.snapshots import Snapshot
+from sessions_app.compaction.strategies import strategy_named
+from sessions_app.compaction.tasks import compact_session
+from sessions_app.compaction.writing import keeps_summary
+from sessions_app.context.estimate import text_tokens
+from sessions_app.models import Compaction, Message, Session
+
+__all__ = [
+    "breaker_is_open",
+    "check_changeable",
+    "compact",
+    "discard",
+    "enqueue",
+    "job_numbered",
+    "keep",
+    "pin",
+    "preview",
+    "undo",
+    "unfinished_jobs",
+]
+
+
+def preview(actor: Actor, session: Session, options: Options) -> Preview:
+    """Changes nothing and calls no model."""
+    snapshot = Snapshot.of(Session.objects.visible_to(actor).named(session.uid))
+    plan = make_plan(snapshot.scene, msgspec.convert(_as_json(options), Options))
+    check_guard(snapshot, plan)
+    return Preview.of(snapshot, plan)
+
+
+def compact(
+    actor: Actor, session: Session, options: Options, observer: Observer | None = None
+) -> Compaction:
+    """Compact in this process, once no other job holds the session. Call it in no transaction."""
+    arguments = _job_arguments(actor, session, options)
+    result = compact_session.run_here(actor, session.holder, observer, **arguments)
+    if not result["compaction"]:
+        raise NothingToGain(result["reason"])
+    session.refresh_from_db()
+    return Compaction.objects.named(result["compaction"])
+
+
+def enqueue(actor: Actor, session: Session, options: Options) -> Job:
+    """Hand it to the worker. Asking again while that is unfinished gives the same job."""
+    arguments = _job_arguments(actor, session, options)
+    for job in unfinished_jobs(session).filter(cancel_requested=False):
+        if job.arguments == arguments:
+            return job
+    return compact_session.enqueue(actor, session.holder, **arguments)
+
+
+def unfinished_jobs(session: Session) -> JobQuerySet:
+    return Job.objects.filter(kind=compact_session.name, lock=session.holder).unfinished()
+
+
+def job_numbered(jobs: JobQuerySet, number: int) -> Job:
+    job = jobs.filter(kind=compact_session.name, pk=number).first()
+    if job is None:
+        raise NotFound(f"There is no compaction job {number}.")
+    return job
+
+
+def keep(actor: Actor, draft: Compaction, summary: str | None = None) -> Compaction:
+    """Put a draft into effect, with the user's wording if they changed it."""
+    check_changeable(actor, draft.session)
+    with records.locked(draft.session_id) as session:
+        draft = _still_a_draft(draft)
+        if summary is not None and draft.covers:
+            _reword(draft, summary)
+        records.land(draft, session)
+    return draft
+
+
+def discard(actor: Actor, draft: Compaction) -> None:
+    """A draft that cost something stays on the books."""
+    check_changeable(actor, draft.session)
+    with records.locked(draft.session_id) as session:
+        draft = _still_a_draft(draft)
+        if draft.summary_usage is None:
+            draft.delete()
+            records.announce(session, draft.at)
+        else:
+            records.fail(draft, Cancelled("The draft was discarded."))
+
+
+def undo(actor: Actor, session: Session, uid: str = "") -> Compaction:
+    """Undo our newest compaction. With its `uid`, a repeated request cannot undo a second one."""
+    check_changeable(actor, session)
+    with records.locked(session.pk) as current:
+        standing = Compaction.objects.filter(session=current).ours().standing()
+        newest = standing.last()
+        if uid and (newest is None or newest.uid != uid):
+            Compaction.objects.filter(session=current).named(uid)
+            raise Conflict("Only the newest of kramweb's own compactions in effect can be undone.")
+        if newest is None:
+            raise Conflict("There is nothing to undo: no compaction by kramweb is in effect.")
+        newest.state, newest.undone_at = Compaction.State.UNDONE, timezone.now()
+        newest.save(update_fields=["state", "undone_at"])
+        records.announce(current, newest.at)
+    session.refresh_from_db()
+    return newest
+
+
+def pin(actor: Actor, session: Session, key: str, pinned: bool = True) -> None:
+    """A pinned message comes through every later compaction word for word."""
+    check_changeable(actor, session)
+    with records.locked(session.pk) as current:
+        if pinned and not Message.objects.of(current).filter(key=column_text(key, None)).exists():
+            raise NotFound(f"The session has no message {clip(key, 80)!r}.")
+        others = [other for other in current.pinned_keys if other != key]
+        session.pinned_keys = current.pinned_keys = [*others, key] if pinned else others
+        current.save(update_fields=["pinned_keys"])
+
+
+def check_changeable(actor: Actor, session: Session) -> None:
+    if not Session.objects.changeable_by(actor).filter(pk=session.pk).exists():
+        raise Forbidden("Only its owner can compact this session.")
+
+
+def _job_arguments(actor: Actor, session: Session, options: Options) -> dict[str, Any]:
+    check_changeable(actor, session)
+    strategy_named(options.strategy)
+    return {"session_id": session.pk, "options": _as_json(options)}
+
+
+def _as_json(options: Options) -> Any:
+    return records.storable(msgspec.to_builtins(options))
+
+
+def _still_a_draft(draft: Compaction) -> Compaction:
+    current = Compaction.objects.named(draft.uid)
+    if current.state != Compaction.State.DRAFT:
+        raise Conflict(f"The compaction is no longer a draft; it is {current.state}.")
+    return current
+
+
+def _reword(draft: Compaction, summary: str) -> None:
+    summary = column_text(summary, None).replace("\r\n", "\n").strip()
+    if summary == draft.summary.replace("\r\n", "\n").strip():
+        return
+    if not summary:
+        raise KramwebError("The summary is empty.")
+    details = draft.details
+    if details["artifact"] not in summary:
+        summary += f"\n\n{archive_note(details['artifact'])}"
+    size = text_tokens(summary)
+    growth = size - text_tokens(draft.summary)
+    if not keeps_summary(details["estimate_before"], details["estimate_after"] + growth, size):
+        raise KramwebError(f"At {size:,} tokens the summary is too long to be worth keeping.")
+    draft.summary = summary
+    draft.tokens_after = (draft.tokens_after or 0) + round(growth * details["ratio"])
+    details |= {"estimate_after": details["estimate_after"] + growth, "edited": True}

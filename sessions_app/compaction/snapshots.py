@@ -1,0 +1,80 @@
+"""A session as a compaction found it, and whether it still is that way."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec import Struct
+
+from kramweb.core.errors import Conflict
+from sessions_app import gauge, history
+from sessions_app.compaction.scene import Scene
+from sessions_app.context.sizing import Sizer
+from sessions_app.ingest.packing import Cursor
+from sessions_app.models import Compaction, Message, Session
+
+
+class Basis(Struct, frozen=True):
+    """What a compaction takes for granted. New messages alone do not upset it."""
+
+    generation: int
+    standing: str  # the newest compaction in effect
+    standing_count: int
+    pins: list[str]
+    last_key: str  # the last logged message that it saw
+    end: int  # the position after that
+    used: int
+
+    def check(self, session: Session) -> None:
+        seen = Message.objects.of(session).active().filter(key=self.last_key)
+        if session.generation != self.generation or (self.last_key and not seen.exists()):
+            cause = "The session's history was rewritten"
+        elif _standing(session) != (self.standing, self.standing_count):
+            cause = "Another compaction was made or undone"
+        elif set(session.pinned_keys) - set(self.pins):
+            cause = "A message was pinned"
+        else:
+            return
+        raise Conflict(f"{cause} in the meantime; compact it again.")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    session: Session
+    scene: Scene
+    sizer: Sizer
+    basis: Basis
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        standing = _standing(session)
+        context, earlier, tail = history.context_with_sources(session)
+        sizer = gauge.sizer(session, context)
+        scene = Scene(
+            context,
+            [*earlier, *tail],
+            frozenset(message.key for message in tail),
+            frozenset(session.pinned_keys),
+            scope=session.uid,
+            window=session.window,
+            ratio=sizer.ratio or 1.0,
+            kernel_generation=_kernel_generation(session),
+        )
+        last_key = tail[-1].key if tail else ""
+        last = Message.objects.of(session).filter(key=last_key).first()
+        end = last.position + 1 if last else Cursor.load(session.cursor).position
+        basis = Basis(
+            session.generation, *standing, session.pinned_keys, last_key, end, session.context_used
+        )
+        return cls(session, scene, sizer, basis)
+
+
+def _standing(session: Session) -> tuple[str, int]:
+    uids = list(Compaction.objects.filter(session=session).standing().values_list("uid", flat=True))
+    return uids[-1] if uids else "", len(uids)
+
+
+def _kernel_generation(session: Session) -> object:
+    standing = Compaction.objects.filter(session=session).standing()
+    naming = standing.filter(details__metadata__has_key="kernel_generation")
+    details = naming.values_list("details", flat=True).last()
+    return details["metadata"]["kernel_generation"] if details else None

@@ -1,0 +1,138 @@
+"""The strategies. Each is a choice of a cut, of who writes the summary, and of what to replace."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from kramweb.core.errors import KramwebError
+from sessions_app.compaction import cuts, replacements
+from sessions_app.compaction.options import DIGEST, Options
+from sessions_app.context.tiers import Tiers
+from sessions_app.transcript import Message, ToolCall
+
+ASSUMED_WINDOW = 200_000
+MIN_MESSAGES = 2
+
+# Each takes the messages, the options, and the window in estimated tokens.
+Cut = Callable[[Sequence[Message], Options, int], int]
+
+
+class Writer(Enum):
+    DIGEST = auto()
+    MODEL = auto()
+    NOTICE = auto()  # only says how many messages went
+
+
+@dataclass(frozen=True)
+class Replacer:
+    select: Callable[[Sequence[Message], Collection[str]], list[int]]
+    placeholder: Callable[[ToolCall, str, str], str]  # from the call, the text and its artifact
+    absence: str  # says that nothing was selected
+
+
+@dataclass(frozen=True)
+class Strategy:
+    label: str
+    description: str
+    cut: Cut | None = None
+    writer: Writer | None = None
+    replacer: Replacer | None = None
+    hands_off: bool = False  # keeps the opening messages, and says whether the kernel lives
+
+    @property
+    def uses_model(self) -> bool:
+        return self.writer is Writer.MODEL
+
+
+def _recent(messages: Sequence[Message], options: Options, window: int) -> int:
+    if options.is_automatic:
+        return _checkpoint(messages, options, window)
+    return max(cuts.by_turns(messages), cuts.by_tokens(messages, Tiers.for_window(window).tail))
+
+
+def _checkpoint(messages: Sequence[Message], options: Options, window: int) -> int:
+    rounds = cuts.by_rounds(messages, Tiers.for_window(window).tail)
+    if options.is_automatic:
+        return rounds
+    return max(rounds, min(cuts.by_turns(messages), cuts.before_pinned_result(messages)))
+
+
+def _handoff(messages: Sequence[Message], options: Options, window: int) -> int:
+    return cuts.for_handoff(messages, window // 4)
+
+
+def _newest(messages: Sequence[Message], options: Options, window: int) -> int:
+    return cuts.by_count(messages, max(options.messages, MIN_MESSAGES))
+
+
+def _newest_half(messages: Sequence[Message], options: Options, window: int) -> int:
+    return cuts.by_count(messages, max(options.messages // 2, MIN_MESSAGES))
+
+
+_CLEAR = Replacer(
+    replacements.prunable,
+    lambda call, _, artifact_id: replacements.pruned_placeholder(call, artifact_id),
+    "there is no old output of reads or commands to clear",
+)
+_MOVE = Replacer(
+    replacements.oversized,
+    lambda _, text, artifact_id: replacements.preview_placeholder(text, artifact_id),
+    f"no output is over {replacements.LARGE_CHARACTERS:,} characters",
+)
+
+STRATEGIES = {
+    DIGEST: Strategy(
+        "Instant digest",
+        "A briefing drawn from the transcript itself. Free, and nothing leaves this machine.",
+        _recent,
+        Writer.DIGEST,
+    ),
+    "checkpoint": Strategy(
+        "Model summary",
+        "Your summary model writes the briefing, and facts that it leaves out are added.",
+        _checkpoint,
+        Writer.MODEL,
+    ),
+    "prune": Strategy(
+        "Clear old tool output",
+        "The whole conversation stays. Old file reads and command output become one line each.",
+        replacer=_CLEAR,
+    ),
+    "handoff": Strategy(
+        "Hand off",
+        "Keeps the opening and a long tail, moves large output out, and a model sums up the rest.",
+        _handoff,
+        Writer.MODEL,
+        _MOVE,
+        hands_off=True,
+    ),
+    "summarize": Strategy(
+        "Summarize by count",
+        "A model sums up all but the newest ten messages.",
+        _newest_half,
+        Writer.MODEL,
+    ),
+    "slide": Strategy(
+        "Sliding window",
+        "Keeps the newest twenty messages, with no summary of the rest.",
+        _newest,
+        Writer.NOTICE,
+    ),
+    "drop": Strategy(
+        "Drop old turns",
+        "Keeps the latest turns, with no summary of the rest.",
+        _checkpoint,
+        Writer.NOTICE,
+    ),
+    "externalize": Strategy(
+        "Move large output out",
+        "Very long output becomes a short preview that says how to read on.",
+        replacer=_MOVE,
+    ),
+}
+
+
+def strategy_named(name: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise KramwebError(f"There is no strategy {name!r}; choose from {', '.join(STRATEGIES)}.")
+    return STRATEGIES[name]

@@ -1,0 +1,94 @@
+"""The job that compacts a session."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from kramweb.core import jobs
+from kramweb.core.errors import Cancelled, Conflict, KramwebError, NotFound
+from sessions_app.compaction import records, writing
+from sessions_app.compaction.breaker import check_breaker
+from sessions_app.compaction.options import DIGEST, OVERFLOW, NothingToGain, Options
+from sessions_app.compaction.plans import Plan, make_plan
+from sessions_app.compaction.previews import check_guard
+from sessions_app.compaction.snapshots import Snapshot
+from sessions_app.compaction.strategies import strategy_named
+from sessions_app.compaction.summary import SummaryModel
+from sessions_app.compaction.summary.calls import Caller, Progress
+from sessions_app.compaction.summary.summarizer import Summarizer
+from sessions_app.models import Compaction, Session
+from sessions_app.models.compaction import compaction_uid
+
+
+@jobs.kind("compact")
+def compact_session(run: jobs.Run, session_id: int, options: dict[str, Any]) -> jobs.Json:
+    asked = msgspec.convert(options, Options)
+    try:
+        try:
+            compaction = _compact(run, session_id, asked)
+        except (Cancelled, Conflict, NotFound):
+            raise
+        except KramwebError:
+            if not (asked.fallback and strategy_named(asked.strategy).uses_model):
+                raise
+            compaction = _compact(run, session_id, replace(asked, strategy=DIGEST))
+    except NothingToGain as error:
+        return {"compaction": None, "reason": str(error)}
+    return {"compaction": compaction.uid}
+
+
+def _compact(run: jobs.Run, session_id: int, options: Options) -> Compaction:
+    session = Session.objects.filter(pk=session_id, deleted_at=None).first()
+    if session is None:
+        raise NotFound("The session was deleted.")
+    # The key is the job's, so one that is started again finds what it did the first time.
+    key = f"job:{run.job.pk}:{run.job.created_at.timestamp():.6f}:{options.strategy}"
+    if done := Compaction.objects.filter(uid=compaction_uid(session, key)).first():
+        if done.state == Compaction.State.FAILED:
+            raise (Cancelled if done.details["cancelled"] else KramwebError)(done.error)
+        return done
+    run.check()
+    snapshot = Snapshot.of(session)
+    plan = make_plan(snapshot.scene, options)
+    check_guard(snapshot, plan)
+    summarizer = _summarizer(run, session, plan) if plan.needs_model else None
+    try:
+        summary = _ask(summarizer, plan) if summarizer else writing.write_offline(plan)
+        compaction = records.attempt(snapshot, options, key, summarizer)
+        records.fill_in(compaction, snapshot, plan, summary)
+        _store(run, compaction, plan)
+    except (KramwebError, KeyboardInterrupt) as error:
+        cause = error if isinstance(error, KramwebError) else Cancelled("It was interrupted.")
+        if summarizer and (summarizer.caller.usage or not isinstance(cause, Cancelled)):
+            records.fail(records.attempt(snapshot, options, key, summarizer), cause)
+        raise
+    return compaction
+
+
+def _summarizer(run: jobs.Run, session: Session, plan: Plan) -> Summarizer:
+    def report(progress: Progress) -> None:
+        is_news = not progress.produced or progress.reported
+        run.report(msgspec.to_builtins(progress), at_once=is_news)
+
+    check_breaker(session, plan.options)
+    return writing.summarizer_for(plan, Caller(SummaryModel.configured(), run.check, report))
+
+
+def _ask(summarizer: Summarizer, plan: Plan) -> str:
+    options, reply = plan.options, None
+    # A request that has just overflowed would do so again.
+    if options.in_band and options.trigger != OVERFLOW:
+        reply = summarizer.in_band(plan.scene.context[: plan.cut], options.in_band)
+    return writing.finish_reply(plan, reply or summarizer.serialized(plan.originals))
+
+
+def _store(run: jobs.Run, draft: Compaction, plan: Plan) -> None:
+    with records.locked(draft.session_id) as session:
+        run.check()
+        records.save_artifacts(session, plan)
+        if plan.options.draft:
+            draft.save()
+            records.announce(session, draft.at)
+        else:
+            records.land(draft, session)
