@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from artifacts_app import media
 from artifacts_app.shapes import TEXT, Corrupt, check_uid
 from kramweb.core.access import Actor, OwnedQuerySet
 from kramweb.core.errors import NotFound
@@ -58,6 +59,15 @@ class Artifact(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("artifact", args=[self.uid])
+
+    @property
+    def is_image(self) -> bool:
+        return media.is_image(self.media_type)
+
+    @property
+    def title(self) -> str:
+        kind = "image" if self.is_image else "output" if self.tool_name else "content"
+        return self.label or (f"{self.tool_name} {kind}" if self.tool_name else kind.capitalize())
 
     def as_json(self) -> dict[str, object]:
         return {

@@ -40,3 +40,10 @@ def line_start_after(file: IO[bytes], offset: int, before: int) -> int:
         return 0
     file.seek(offset - 1)
     return offset + max(file.read(min(LONGEST_LINE, before - offset)).find(b"\n"), 0)
+
+
+def line_end_before(file: IO[bytes], offset: int) -> int:
+    """The last end of a line up to `offset`; else `offset`."""
+    start = file.seek(max(offset - LONGEST_LINE, 0))
+    newline = file.read(offset - start).rfind(b"\n")
+    return offset if newline < 0 else start + newline + 1

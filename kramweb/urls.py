@@ -7,5 +7,6 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("settings/tokens/", token_views.token_list, name="settings-tokens"),
     path("settings/tokens/<prefix>/revoke/", token_views.revoke_token, name="revoke-token"),
+    path("artifacts/", include("artifacts_app.urls")),
     path("", include("sessions_app.urls")),
 ]

@@ -54,9 +54,9 @@ def list_sessions(actor: Actor, wanted: SessionFilter) -> SessionQuerySet:
     if wanted.model:
         sessions = sessions.filter(model=wanted.model)
     if wanted.since:
-        sessions = sessions.filter(last_active_at__gte=_moment(wanted.since, time.min))
+        sessions = sessions.filter(last_active_at__gte=moment_of(wanted.since, time.min))
     if wanted.until:
-        end = _moment(wanted.until, time.max)
+        end = moment_of(wanted.until, time.max)
         sessions = sessions.filter(Q(started_at__lte=end) | Q(last_active_at__lte=end))
     if wanted.starred is not None:
         sessions = sessions.filter(is_starred=wanted.starred)
@@ -86,5 +86,5 @@ def list_projects(actor: Actor) -> QuerySet[Project]:
     return projects
 
 
-def _moment(day: date, clock: time) -> datetime:
+def moment_of(day: date, clock: time) -> datetime:
     return timezone.make_aware(datetime.combine(min(max(day, EARLIEST_DAY), LATEST_DAY), clock))

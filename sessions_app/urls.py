@@ -1,4 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 urlpatterns: list[URLPattern | URLResolver] = [
+    path("", include("sessions_app.search.urls")),
+    path("", include("sessions_app.exporting.urls")),
 ]

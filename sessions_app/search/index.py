@@ -4,18 +4,34 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from django.db import connection
+from django.db.models.expressions import RawSQL
 
 from sessions_app.search.postgresql import PostgreSQLIndex
+from sessions_app.search.query import Query, Term
 from sessions_app.search.sqlite import SQLiteIndex
 
-# A message's primary key, and its `searchable` text.
+# Keys and their folded text. A message's key is its primary key; see `saved` for the others.
 Entries = Sequence[tuple[int, str]]
+
+MOST_PHRASE_VARIANTS = 20
 
 
 class Backend(Protocol):
     def add(self, entries: Entries) -> None: ...
 
     def remove(self, entries: Entries) -> None: ...
+
+    def words_containing(self, part: str, *, at_end: bool) -> list[str]:
+        """Indexed identifiers that hold `part` after their first letter."""
+
+    def phrase_keys(self, words: Sequence[str], *, is_prefix: bool) -> set[int]:
+        """The entries with these words in a row, the last perhaps only begun."""
+
+    def word_keys(self, words: Sequence[str]) -> set[int]:
+        """The entries with any of these words."""
+
+    def key_list(self, keys: Sequence[int]) -> RawSQL:
+        """For `pk__in`, with any number of keys."""
 
 
 def backend() -> Backend:
@@ -35,3 +51,29 @@ def remove(entries: Entries) -> None:
 
 def _worded(entries: Entries) -> Entries:
     return sorted(entry for entry in entries if entry[1])
+
+
+def matching(query: Query) -> set[int]:
+    """The keys of the entries that have the words of every term."""
+    keys: set[int] | None = None
+    # A longer term is likely to be rarer, and so to end the search sooner.
+    for term in sorted(query.terms, key=lambda term: -len(term.text)):
+        if term.words:
+            keys = _term_keys(term) if keys is None else keys & _term_keys(term)
+            if not keys:
+                break
+    return keys or set()
+
+
+def _term_keys(term: Term) -> set[int]:
+    index = backend()
+    first, *rest = term.words
+    keys = index.phrase_keys(term.words, is_prefix=term.open_end)
+    if term.open_start and not rest:
+        keys |= index.word_keys(index.words_containing(first, at_end=not term.open_end))
+    elif term.open_start and not keys:
+        for word in sorted(index.words_containing(first, at_end=True), key=len)[
+            :MOST_PHRASE_VARIANTS
+        ]:
+            keys |= index.phrase_keys([word, *rest], is_prefix=term.open_end)
+    return keys

@@ -7,6 +7,7 @@ phrase is checked against the part's own words.
 from collections.abc import Iterator, Sequence
 
 from django.db import connection
+from django.db.models.expressions import RawSQL
 
 from kramweb.core import bulk, limits
 from sessions_app.search.text import identifiers
@@ -44,6 +45,34 @@ class PostgreSQLIndex:
                 )""",
                 [identifiers(text for _, text in entries)],
             )
+
+    def words_containing(self, part: str, *, at_end: bool) -> list[str]:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT DISTINCT word FROM search_word WHERE word LIKE %s",
+                [f"_%{part}" if at_end else f"_%{part}%"],
+            )
+            return [row[0] for row in cursor.fetchall()]
+
+    def phrase_keys(self, words: Sequence[str], *, is_prefix: bool) -> set[int]:
+        query = " & ".join(word[:LEXEME_CHARACTERS] for word in words) + ":*" * is_prefix
+        if len(words) == 1 and len(words[0]) < LEXEME_CHARACTERS:
+            return _keys("vector @@ %s::tsquery", query)
+        phrase = " " + " ".join(words) + " " * (not is_prefix)
+        return _keys("vector @@ %s::tsquery AND strpos(words, %s) > 0", query, phrase)
+
+    def word_keys(self, words: Sequence[str]) -> set[int]:
+        return _keys("vector @@ ANY(%s::tsquery[])", list(words))
+
+    def key_list(self, keys: Sequence[int]) -> RawSQL:
+        return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, keys)) + "}"])
+
+
+def _keys(condition: str, *values: str | list[str]) -> set[int]:
+    """Folded words hold no punctuation, so nothing in them is tsquery or LIKE syntax."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT array_agg(id) FROM search_entry WHERE {condition}", values)
+        return set(cursor.fetchone()[0] or ())
 
 
 def _parts(text: str) -> Iterator[str]:

@@ -9,15 +9,16 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from kramweb.core.text import TERMINAL_CODE
 from sessions_app.transcript import Message
 
-TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-
 # Scripts that put no space between words. Each character is a word, and a query is a phrase.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3000-\u31ff\u3400-\u9fff"
-    "\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc\U00020000-\U0003ffff]"
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3000-\u31ff\u3400-\u9fff"
+    "\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc\U00020000-\U0003ffff"
 )
+
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
 _STROKES = str.maketrans("øłđı", "oldi")
 _ASCII = bytes(range(128))
@@ -60,14 +61,21 @@ def fold(text: str) -> str:
     if "\x1b" in text:
         text = TERMINAL_CODE.sub("", text)
     if not text.isascii():
-        unusual = set(text.encode(errors="replace").translate(None, _ASCII).decode())
-        changes = {old: new for old in unusual if (new := fold_character(old)) != old}
-        if len(changes) > _FEW_CHARACTERS:
-            text = text.translate(str.maketrans(changes))
-        else:  # much faster than `translate`, which looks up every character
-            for old, new in changes.items():
-                text = text.replace(old, new)
-    return text.encode(errors="replace").translate(_ASCII_FOLDING).strip().decode()
+        text = replace_characters(text, {old: fold_character(old) for old in non_ascii(text)})
+    return text.encode().translate(_ASCII_FOLDING).strip().decode()
+
+
+def non_ascii(text: str) -> set[str]:
+    encoded = text.encode(errors="surrogatepass")
+    return set(encoded.translate(None, _ASCII).decode(errors="surrogatepass"))
+
+
+def replace_characters(text: str, changes: dict[str, str]) -> str:
+    if len(changes) > _FEW_CHARACTERS:
+        return text.translate(str.maketrans(changes))
+    for old, new in changes.items():  # much faster than looking up every character
+        text = text.replace(old, new)
+    return text
 
 
 @lru_cache(maxsize=1 << 16)
@@ -78,7 +86,13 @@ def fold_character(character: str) -> str:
         return f" {unicodedata.normalize('NFKC', character)} "
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
     parts = _ACCENTS.sub("", plain).translate(_STROKES)
-    return "".join(part if unicodedata.category(part)[0] in "LNM" else " " for part in parts)
+    return "".join(map(_fold_part, parts))
+
+
+def _fold_part(part: str) -> str:
+    if _UNSPACED.match(part):
+        return f" {part} "
+    return part if unicodedata.category(part)[0] in "LNM" else " "
 
 
 def identifiers(folded_texts: Iterable[str]) -> list[str]:

@@ -1,0 +1,78 @@
+"""The `search` command."""
+
+from datetime import datetime
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, printable, with_actor
+from sessions_app.transcript import Role
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+    from sessions_app.search.hits import Hit
+
+DAY = click.DateTime(["%Y-%m-%d"])
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("query", nargs=-1, required=True)
+@click.option("--project", default="", help="A project's name or path.")
+@click.option("--agent", default="")
+@click.option("--session", default="", help="Search only this session.")
+@click.option("--role", type=click.Choice([role.value for role in Role]))
+@click.option("--tool", default="", help="Only this tool's calls and results.")
+@click.option("--from", "since", type=DAY, metavar="DAY")
+@click.option("--to", "until", type=DAY, metavar="DAY")
+@click.option("--order", type=click.Choice(["newest", "best"]), default="newest")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+@click.option("--offset", type=click.IntRange(0), default=0)
+@json_option
+@with_actor
+def search(
+    actor: "Actor",
+    query: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
+    limit: int,
+    offset: int,
+    as_json: bool,
+    **filters: str | None,
+) -> None:
+    """Search prompts, replies, tool input and output, and saved artifacts.
+
+    Every word must occur, whole or inside a longer one. Put "a phrase" in double quotes.
+    """
+    from sessions_app.search import service
+    from sessions_app.search.candidates import SearchFilter
+
+    days = {"since": since and since.date(), "until": until and until.date()}
+    wanted = SearchFilter.model_validate(filters | days)
+    results = service.search(actor, " ".join(query), wanted, offset=offset, limit=limit)
+    if as_json:
+        print_json([hit.as_json() for hit in results.hits])
+    else:
+        for heading, hits in groupby(results.hits, _heading):
+            click.secho(printable(heading), bold=True)
+            click.echo("".join(map(_line, hits)))
+    if results.next_offset is not None:
+        note(f"There are more; add --offset {results.next_offset} or a filter.")
+    elif not results.hits and not as_json:
+        note("Nothing matches.")
+
+
+def _heading(hit: "Hit") -> str:
+    found = hit.as_json()
+    details = filter(None, (found["title"], found["agent"], found["project"]))
+    return f"{found['session'] or found['artifact']}  {' · '.join(map(str, details))}"
+
+
+def _line(hit: "Hit") -> str:
+    source = hit.tool or (hit.message.role if hit.message else "")
+    text = "".join(
+        click.style(printable(part.text), fg="yellow" if part.is_match else None)
+        for part in hit.snippet.parts
+    )
+    place = f" [{hit.artifact.uid} --offset {hit.offset}]" if hit.artifact else ""
+    return f"  {click.style(printable(source).ljust(10), dim=True)} {text}{place}\n"

@@ -1,0 +1,38 @@
+from datetime import datetime
+from typing import Any
+
+from ninja import Field, Query, Router, Schema
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.api import Page, Paging
+from sessions_app.search import service
+from sessions_app.search.candidates import SearchFilter
+
+router = Router(tags=["Search"])
+
+
+class SearchHit(Schema):
+    session: str | None = Field(description="Null in an artifact that a user saved.")
+    message: str | None = Field(description="The message's key.")
+    snippet: str
+    title: str
+    agent: str | None
+    project: str | None
+    role: str
+    tool: str
+    at: datetime | None
+    artifact: str | None = Field(description="Set if the match is in an artifact.")
+    offset: int | None = Field(description="Where in the artifact, in bytes.")
+
+
+@router.get("/search", response=Page[SearchHit])
+def search(
+    request: ActorRequest, q: str, wanted: Query[SearchFilter], paging: Query[Paging]
+) -> dict[str, Any]:
+    """Search prompts, replies, tool input and output, and saved artifacts.
+
+    Follow `next_offset` for more. If the query has punctuation, `count` is an upper bound.
+    """
+    results = service.search(request.actor, q, wanted, offset=paging.offset, limit=paging.limit)
+    items = [hit.as_json() for hit in results.hits]
+    return {"items": items, "count": results.count, "next_offset": results.next_offset}

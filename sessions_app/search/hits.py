@@ -1,0 +1,118 @@
+"""Reads what the index found, and turns it into hits with a snippet and a link."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import prefetch_related_objects
+from django.urls import reverse
+
+from artifacts_app import reading
+from artifacts_app.models import Artifact
+from artifacts_app.shapes import Corrupt
+from kramweb.core import limits
+from sessions_app import history, transcript
+from sessions_app.models import Message
+from sessions_app.search import saved
+from sessions_app.search.snippets import Matcher, PlainText, Snippet
+from sessions_app.search.text import passages
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A match in a message, in an artifact that holds a message's output, or in a saved one."""
+
+    snippet: Snippet
+    message: Message | None
+    artifact: Artifact | None = None
+    offset: int | None = None  # in the artifact, in bytes
+
+    @property
+    def at(self) -> datetime | None:
+        return self.message.at if self.message else self.artifact and self.artifact.created_at
+
+    @property
+    def tool(self) -> str:
+        return (
+            self.message.tool if self.message else self.artifact.tool_name if self.artifact else ""
+        )
+
+    @property
+    def message_url(self) -> str:
+        if self.message is None:
+            return ""
+        return reverse("message", args=[self.message.session.uid, self.message.key])
+
+    @property
+    def artifact_url(self) -> str:
+        if self.artifact is None:
+            return ""
+        place = {"find": self.snippet.matched, "find_from": self.offset}
+        return reverse("artifact", args=[self.artifact.uid], query=place)
+
+    def as_json(self) -> dict[str, object]:
+        session = self.message.session if self.message else None
+        return {
+            "session": session.uid if session else None,
+            "message": self.message.key if self.message else None,
+            "snippet": str(self.snippet),
+            "title": str(session) if session else self.artifact and self.artifact.label,
+            "agent": session.agent if session else None,
+            "project": session.project.name if session else None,
+            "role": self.message.role if self.message else transcript.Role.TOOL,
+            "tool": self.tool,
+            "at": self.at,
+            "artifact": self.artifact.uid if self.artifact else None,
+            "offset": self.offset,
+        }
+
+
+class _Source(NamedTuple):
+    text: str
+    artifact: Artifact | None = None
+    offset: int = 0
+
+
+def read_hits(matcher: Matcher, keys: Sequence[int]) -> dict[int, Hit]:
+    """By key. A key is left out if its text lacks the query's punctuation, or is gone."""
+    hits = {}
+    for key, message, sources in _read(keys):
+        texts = [PlainText(source.text) for source in sources]
+        if matcher.accepts(texts):
+            index, snippet = matcher.best(texts)
+            text, artifact, offset = sources[index]
+            offset += len(text[: snippet.start].encode(errors="surrogateescape"))
+            hits[key] = Hit(snippet, message, artifact, offset if artifact else None)
+    return hits
+
+
+def _read(keys: Sequence[int]) -> Iterator[tuple[int, Message | None, list[_Source]]]:
+    """One at a time, since an output may be large."""
+    rows = list(Message.objects.filter(pk__in=[key for key in keys if key > 0]))
+    prefetch_related_objects(rows, "session__project")
+    bodies = history.bodies(rows)
+    uids = {uid for body in bodies for uid in (body.artifact_id, body.attachment_id) if uid}
+    outputs = {(a.owner_id, a.uid): a for a in Artifact.objects.filter(uid__in=uids)}
+    for row, body in zip(rows, bodies, strict=True):
+        whole, attached = (
+            _output(outputs.get((row.session.owner_id, uid)))
+            for uid in (body.artifact_id, body.attachment_id)
+        )
+        yield row.pk, row, (whole or [_Source("\n".join(passages(body)))]) + attached
+
+    places = {key: saved.place_of(key) for key in keys if key < 0}
+    artifacts = Artifact.objects.in_bulk({pk for pk, _ in places.values()})
+    for key, (pk, offset) in places.items():
+        with suppress(KeyError, Corrupt), reading.opened(artifacts[pk]) as file:
+            text = saved.read_passage(file, offset).decode(errors="surrogateescape")
+            yield key, None, [_Source(text, artifacts[pk], offset)]
+
+
+def _output(artifact: Artifact | None) -> list[_Source]:
+    if artifact:
+        with suppress(Corrupt), reading.opened(artifact) as file:
+            data = file.read(min(artifact.size, limits.LINE_BYTES))
+            return [_Source(data.decode(errors="surrogateescape"), artifact)]
+    return []

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.forms import validated
+from sessions_app.models import Session
+from sessions_app.search import service
+from sessions_app.search.candidates import Order, SearchFilter
+from sessions_app.transcript import Role
+
+SESSIONS_PER_PAGE = 20
+HITS_PER_PAGE = 50
+
+ROLES = {Role.USER: "You", Role.ASSISTANT: "Agent", Role.TOOL: "Tool output", Role.SYSTEM: "System"}
+ORDERS = {Order.NEWEST: "Newest first", Order.BEST: "Best first"}
+
+
+class FilterForm(forms.Form):
+    project = forms.CharField(required=False)
+    agent = forms.CharField(required=False)
+    session = forms.CharField(required=False)
+    role = forms.ChoiceField(required=False, choices=ROLES)
+    tool = forms.CharField(required=False)
+    since = forms.DateField(required=False)
+    until = forms.DateField(required=False)
+    order = forms.ChoiceField(required=False, choices=ORDERS)
+    offset = forms.IntegerField(required=False, min_value=0)
+
+
+@require_safe
+def search(request: ActorRequest) -> HttpResponse:
+    text, given = request.GET.get("q", ""), validated(FilterForm(request.GET))
+    offset, wanted = given.pop("offset", 0), SearchFilter(**given)
+    sessions = Session.objects.visible_to(request.actor)
+    context: dict[str, Any] = {}
+    if wanted.session:
+        context["session"] = sessions.named(wanted.session)
+        limit = HITS_PER_PAGE
+        results = service.search(request.actor, text, wanted, offset=offset, limit=limit)
+    else:
+        limit = SESSIONS_PER_PAGE
+        results = service.search_by_session(request.actor, text, wanted, offset=offset, limit=limit)
+    choices = set(sessions.values_list("project__name", "agent").distinct())
+    context |= {
+        "q": text,
+        "wanted": wanted,
+        "is_filtered": bool(given.keys() - {"order"}),
+        "results": results,
+        "previous_offset": max(offset - limit, 0) if offset else None,
+        "projects": sorted({wanted.project, *(name for name, _ in choices)} - {""}, key=str.lower),
+        "agents": sorted({wanted.agent, *(agent for _, agent in choices)} - {""}),
+        "tools": sorted({hit.tool for hit in results.hits} - {""}),
+        "roles": ROLES.items(),
+        "orders": ORDERS.items(),
+    }
+    return render(request, "sessions/search/search.html", context)
