@@ -17,6 +17,7 @@ COMMANDS = {
     "compact": "compact",
     "undo": "compact",
     "export": "export",
+    "resume": "resume",
     "token": "token",
     "worker": "serve",
     "search": "search",

@@ -19,7 +19,7 @@ from sessions_app.transcript import Image, Message, Role, ToolCall
 Json = dict[str, Any]
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_MISSING_IMAGE = "[An image that is not available]"
+MISSING_IMAGE = "[An image that is not available]"
 _OPENING = "[The conversation starts with the assistant's message.]"
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _LONGEST_ID = 40
@@ -51,7 +51,7 @@ def openai_messages(messages: Iterable[Message]) -> Iterator[Json]:
                 images += message.images
                 yield {
                     "role": "tool",
-                    "tool_call_id": _id(message.call_id),
+                    "tool_call_id": wire_id(message.call_id),
                     "content": message.text,
                 }
             elif message.text or message.calls or (message.images and message.role is Role.USER):
@@ -67,11 +67,11 @@ def _openai_message(message: Message) -> Json:
     if message.calls:
         wire["tool_calls"] = [
             {
-                "id": _id(call.id),
+                "id": wire_id(call.id),
                 "type": "function",
                 "function": {
-                    "name": _name(call),
-                    "arguments": msgspec.json.encode(_arguments(call)).decode(),
+                    "name": wire_name(call),
+                    "arguments": msgspec.json.encode(wire_arguments(call)).decode(),
                 },
             }
             for call in message.calls
@@ -80,10 +80,9 @@ def _openai_message(message: Message) -> Json:
 
 
 def _openai_image(image: Image) -> Json:
-    data = _base64(image)
-    if url := f"data:{image.media_type};base64,{data}" if data else image.url:
+    if url := data_url(image) or image.url:
         return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "text", "text": _MISSING_IMAGE}
+    return {"type": "text", "text": MISSING_IMAGE}
 
 
 def anthropic_messages(messages: Iterable[Message]) -> Iterator[Json]:
@@ -91,7 +90,7 @@ def anthropic_messages(messages: Iterable[Message]) -> Iterator[Json]:
     pieces = (
         ("assistant" if message.role is Role.ASSISTANT else "user", block)
         for message in iter_paired(messages)
-        for block in _anthropic_blocks(message)
+        for block in anthropic_blocks(message)
     )
     for number, (role, turn) in enumerate(groupby(pieces, lambda piece: piece[0])):
         if number == 0 and role == "assistant":
@@ -99,17 +98,22 @@ def anthropic_messages(messages: Iterable[Message]) -> Iterator[Json]:
         yield {"role": role, "content": [block for _, block in turn]}
 
 
-def _anthropic_blocks(message: Message) -> list[Json]:
+def anthropic_blocks(message: Message) -> list[Json]:
     blocks = _text_blocks(message.text)
     if message.role is Role.ASSISTANT:
         return blocks + [
-            {"type": "tool_use", "id": _id(call.id), "name": _name(call), "input": _arguments(call)}
+            {
+                "type": "tool_use",
+                "id": wire_id(call.id),
+                "name": wire_name(call),
+                "input": wire_arguments(call),
+            }
             for call in message.calls
         ]
     blocks += map(_anthropic_image, message.images)
     if message.role is not Role.TOOL:
         return blocks
-    result: Json = {"type": "tool_result", "tool_use_id": _id(message.call_id)}
+    result: Json = {"type": "tool_result", "tool_use_id": wire_id(message.call_id)}
     result["content"] = blocks if message.images else message.text
     if message.is_error:  # which may not be empty
         result |= {"is_error": True, "content": result["content"] if blocks else "[Failed]"}
@@ -117,34 +121,38 @@ def _anthropic_blocks(message: Message) -> list[Json]:
 
 
 def _anthropic_image(image: Image) -> Json:
-    if data := _base64(image):
+    if data := base64_of(image):
         source = {"type": "base64", "media_type": image.media_type, "data": data}
         return {"type": "image", "source": source}
     if image.url:
         return {"type": "image", "source": {"type": "url", "url": image.url}}
-    return {"type": "text", "text": _MISSING_IMAGE}
+    return {"type": "text", "text": MISSING_IMAGE}
 
 
 def _text_blocks(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text.strip() else []
 
 
-def _base64(image: Image) -> str:
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{data}" if (data := base64_of(image)) else ""
+
+
+def base64_of(image: Image) -> str:
     """Blank for an image that no provider would take."""
     return base64.b64encode(image.data).decode() if image.media_type in _IMAGE_TYPES else ""
 
 
-def _id(call_id: str) -> str:
+def wire_id(call_id: str) -> str:
     if len(call_id) <= _LONGEST_ID and not _NOT_IN_A_NAME.search(call_id):
         return call_id
     return f"call_{hashlib.sha256(call_id.encode()).hexdigest()[:24]}"
 
 
-def _name(call: ToolCall) -> str:
+def wire_name(call: ToolCall) -> str:
     return _NOT_IN_A_NAME.sub("_", call.name)[:_LONGEST_NAME] or "tool"
 
 
-def _arguments(call: ToolCall) -> Json:
+def wire_arguments(call: ToolCall) -> Json:
     if isinstance(call.arguments, dict):
         return call.arguments
     return {} if call.arguments is None else {"input": call.arguments}

@@ -1,0 +1,41 @@
+"""The resume command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, with_actor
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+
+
+@click.command()
+@click.argument("reference", metavar="SESSION")
+@click.option("--agent", default="", help="claude, codex or pi. By default the session's own.")
+@click.option(
+    "--cwd",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="By default the session's first working directory.",
+)
+@click.option("--new", is_flag=True, help="Write a new session even if the agent's own would do.")
+@json_option
+@with_actor
+def resume(
+    actor: "Actor", reference: str, agent: str, cwd: Path | None, new: bool, as_json: bool
+) -> None:
+    """Hand a session to Claude Code, Codex or pi, and print the command that carries it on."""
+    from sessions_app.models import Session
+    from sessions_app.resume import service
+
+    session = Session.objects.visible_to(actor).named(reference)
+    directory = str(cwd.resolve()) if cwd else ""
+    resumption = service.resume(actor, session, agent=agent, cwd=directory, new=new)
+    if resumption.warning:
+        note(resumption.warning)
+    if as_json:
+        return print_json(resumption)
+    note(f"Wrote {resumption.path}" if resumption.written else "The agent's own session serves.")
+    click.echo(resumption.command)

@@ -1,0 +1,1 @@
+"""Handing a session back to an agent."""

@@ -1,0 +1,182 @@
+"""Resuming writes a new session file. The file that was imported is never touched."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from kramweb.core.access import Actor
+from kramweb.core.errors import KramwebError
+from kramweb.core.home import write_atomically
+from sessions_app.formats.reading import resume_mark
+from sessions_app.formats.writers import WRITERS
+from sessions_app.formats.writers.base import new_session_id
+from sessions_app.formats.writers.handover import write_context
+from sessions_app.history import current_context
+from sessions_app.models import Compaction, Session, Source
+from sessions_app.resume.shell import Shell, is_directory_name
+from sessions_app.resume.target import Target, sessions_folder
+from sessions_app.signals import usage_changed
+from sessions_app.transcript import Relation, Role
+
+DEFAULT_AGENT = "claude"
+
+_AGENT_ID = re.compile(r"[0-9a-zA-Z][0-9a-zA-Z-]*")
+
+
+@dataclass(frozen=True)
+class Resumption:
+    agent: str
+    source_id: str
+    path: str
+    command: str
+    written: bool  # false where the agent's own file serves as it is
+    warning: str
+
+
+def resume(
+    actor: Actor, session: Session, *, agent: str = "", cwd: str = "", new: bool = False
+) -> Resumption:
+    """Make the session ready for an agent on this machine."""
+    is_unchanged = not new and agent in ("", session.agent) and cwd in ("", session.project.path)
+    if is_unchanged and (own := own_resumption(session)):
+        return own
+    target = choose_target(session, agent, cwd, here=True)
+    write_file(actor, session, target)
+    return resumption_of(target)
+
+
+def is_download(session: Session) -> bool:
+    """A server's own agent folders are not its users', and a demo stays out of the real ones."""
+    return bool(settings.REQUIRE_LOGIN) or session.is_demo
+
+
+def default_agent(session: Session) -> str:
+    return session.agent if session.agent in WRITERS else DEFAULT_AGENT
+
+
+def default_directory(session: Session) -> str:
+    return session.project.path if is_directory_name(session.project.path) else ""
+
+
+def choose_target(session: Session, agent: str, cwd: str, *, here: bool) -> Target:
+    cwd = cwd or default_directory(session) or (str(Path.cwd()) if here else "")
+    if here and cwd.isprintable() and _is_folder(folder := _expanded(cwd)):
+        cwd = str(folder.resolve())  # as the agent will see it
+    return Target(agent or default_agent(session), new_session_id(timezone.now()), cwd)
+
+
+def resumption_of(target: Target) -> Resumption:
+    path, warning = str(target.path), _warning(target.cwd)
+    return Resumption(target.agent, target.session_id, path, target.command, True, warning)
+
+
+def own_resumption(session: Session, *, here: bool = True) -> Resumption | None:
+    """The agent's own command, if its own file holds the context as it stands."""
+    if (
+        session.agent not in WRITERS
+        or session.is_demo
+        or session.relation == Relation.SUBAGENT
+        or not _AGENT_ID.fullmatch(session.source_id)
+        or pending_compactions(session)
+    ):
+        return None
+    path = _own_file(session) if here else ""
+    if (here and not path) or _has_orphan_result(session):
+        return None
+    cwd = default_directory(session)
+    command = Shell(cwd).run(WRITERS[session.agent].command(session.source_id, path))
+    warning = _warning(cwd) if here and cwd else ""
+    return Resumption(session.agent, session.source_id, path, command, False, warning)
+
+
+def pending_compactions(session: Session) -> list[Compaction]:
+    """Ours that shape the context and that the session's agent knows nothing of, oldest first."""
+    pending: list[Compaction] = []
+    for compaction in session.compactions.standing().defer("summary", "replacements", "carried"):
+        if compaction.state != Compaction.State.APPLIED:
+            pending.append(compaction)
+        elif compaction.covers:
+            pending = []
+    return pending
+
+
+def write_file(actor: Actor, session: Session, target: Target) -> None:
+    pending = pending_compactions(session)
+    data = _content(session, target, pending)
+    try:
+        write_atomically(target.path, data)
+    except OSError as error:
+        raise KramwebError(f"Cannot write to {target.path.parent}: {error.strerror}.") from error
+    _note_resumed(actor, session, pending)
+
+
+def download(actor: Actor, session: Session, target: Target) -> bytes:
+    pending = pending_compactions(session)
+    data = _content(session, target, pending)
+    _note_resumed(actor, session, pending)
+    return data
+
+
+def _content(session: Session, target: Target, pending: list[Compaction]) -> bytes:
+    realized = pending[-1].uid if pending else ""
+    writer = target.writer(resume_mark(target.session_id, session.agent, session.uid, realized))
+    header_lines = len(writer.records)
+    write_context(writer, current_context(session), session.agent)
+    if len(writer.records) == header_lines:
+        raise KramwebError("This session has no messages to resume.")
+    if session.title:
+        writer.name(session.title)
+    return writer.encode()
+
+
+def _note_resumed(actor: Actor, session: Session, pending: list[Compaction]) -> None:
+    ready = Compaction.objects.changeable_by(actor).filter(
+        pk__in=[compaction.pk for compaction in pending], state=Compaction.State.READY
+    )
+    with transaction.atomic():
+        if ready.update(state=Compaction.State.RESUMED):
+            Session.objects.filter(pk=session.pk).update(revision=F("revision") + 1)
+            usage_changed.send(Session, changes={session.pk: pending[0].at})
+
+
+def _own_file(session: Session) -> str:
+    """The imported file, if it is still where the agent looks."""
+    folder = sessions_folder(session.agent).resolve()
+    sources = session.sources.exclude(state=Source.State.SUPERSEDED)
+    for path in map(Path, sources.values_list("path", flat=True)):
+        if path.suffix == ".jsonl" and path.is_file() and path.resolve().is_relative_to(folder):
+            return str(path)
+    return ""
+
+
+def _has_orphan_result(session: Session) -> bool:
+    """A provider refuses the whole session for one."""
+    calls: set[str] = set()
+    for message in current_context(session, whole=False):
+        if message.role is not Role.TOOL:
+            calls = {call.id for call in message.calls}
+        elif message.call_id not in calls:
+            return True
+    return False
+
+
+def _expanded(cwd: str) -> Path:
+    return Path.home() / cwd[2:] if cwd == "~" or cwd.startswith("~/") else Path(cwd)
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_absolute() and path.is_dir()
+    except OSError:
+        return False
+
+
+def _warning(cwd: str) -> str:
+    if _is_folder(Path(cwd)):
+        return ""
+    return f"The working directory {cwd} does not exist here; create it, or choose another."

@@ -1,0 +1,61 @@
+from urllib.parse import urlencode
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_http_methods, require_POST
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.errors import KramwebError
+from sessions_app.formats.writers import WRITERS
+from sessions_app.models import Session
+from sessions_app.resume import service
+from sessions_app.resume.target import Target
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def resume(request: ActorRequest, uid: str) -> HttpResponse:
+    """The choices; with `id`, the command for the session that they made."""
+    session = Session.objects.visible_to(request.actor).named(uid)
+    is_download = service.is_download(session)
+    values = {"session": session, "is_download": is_download}
+    if "id" in request.GET:
+        target = _target(request)
+        done = None if is_download else service.resumption_of(target)
+        page = values | {"target": target, "resumption": done}
+        return render(request, "sessions/resume/ready.html", page)
+    agent, cwd, error = request.POST.get("agent", ""), request.POST.get("cwd", "").strip(), ""
+    if request.method == "POST":
+        try:
+            target = service.choose_target(session, agent, cwd, here=not is_download)
+            if not is_download:
+                service.write_file(request.actor, session, target)
+        except KramwebError as refusal:
+            error = str(refusal)
+        else:
+            query = urlencode({"agent": target.agent, "id": target.session_id, "cwd": target.cwd})
+            return redirect(f"{request.path}?{query}")
+    values |= {
+        "agents": {name: writer.format.label for name, writer in WRITERS.items()},
+        "agent": agent or service.default_agent(session),
+        "cwd": cwd or service.default_directory(session),
+        "own": service.own_resumption(session, here=not is_download),
+        "is_compacted": bool(service.pending_compactions(session)),
+        "error": error,
+    }
+    return render(request, "sessions/resume/resume.html", values, status=400 if error else 200)
+
+
+@require_POST
+def download(request: ActorRequest, uid: str) -> HttpResponse:
+    session = Session.objects.visible_to(request.actor).named(uid)
+    target = _target(request)
+    disposition = content_disposition_header(True, target.path.name)
+    return HttpResponse(
+        service.download(request.actor, session, target),
+        headers={"Content-Type": "application/jsonl", "Content-Disposition": disposition},
+    )
+
+
+def _target(request: ActorRequest) -> Target:
+    return Target(*(request.GET.get(name, "") for name in ("agent", "id", "cwd")))

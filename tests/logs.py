@@ -1,0 +1,99 @@
+"""Synthetic Claude Code, Codex and pi logs, with the same verbs for all three.
+
+log = ClaudeLog().user("Fix the build").tool("Bash", {"command": "make"}, "ok").reply("Done.")
+path = log.write(home)
+"""
+
+import itertools
+import random
+from datetime import UTC, datetime, timedelta
+
+from sessions_app.context.estimate import message_tokens, text_tokens
+from sessions_app.formats.writers.base import new_session_id
+from sessions_app.formats.writers.claude import ClaudeWriter
+from sessions_app.formats.writers.codex import CodexWriter
+from sessions_app.formats.writers.pi import PiWriter
+from sessions_app.transcript import Kind, Message, Role, ToolCall, Usage
+
+START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+SYSTEM_TOKENS = 10_000
+
+_numbers = itertools.count()
+
+
+class Log:
+    """Without a `usage`, a reply is billed for the messages so far, with a warm cache."""
+
+    default_model = "claude-sonnet-4-5"
+
+    def __init__(self, *, cwd="/work/shop", at=START, model="", session_id=""):
+        session_id = session_id or new_session_id(at, random.Random(next(_numbers)))
+        super().__init__(session_id, cwd, model=model or self.default_model)
+        self.cached, self.fresh = 0, SYSTEM_TOKENS
+
+    def user(self, text, *, images=(), injected=False):
+        kind = Kind.INJECTED if injected else Kind.PLAIN
+        return self._say(Message(key="", role=Role.USER, kind=kind, text=text, images=[*images]))
+
+    def reply(self, text="", *, calls=(), thinking="", usage=None):
+        message = Message(key="", role=Role.ASSISTANT, text=text, thinking=thinking, calls=[*calls])
+        usage = usage or Usage(self.fresh, self.cached, output=message_tokens(message))
+        self.cached, self.fresh = usage.context, 0
+        return self._say(message, usage)
+
+    def result(self, call_id, text, **fields):
+        return self._say(Message(key="", role=Role.TOOL, call_id=call_id, text=text, **fields))
+
+    def tool(self, name, arguments, output, *, usage=None, **fields):
+        """A reply that makes one call, and the result."""
+        call = ToolCall(f"call_{self._new_id()[-12:]}", name, arguments)
+        return self.reply(calls=[call], usage=usage).result(call.id, output, tool=name, **fields)
+
+    def shell(self, command, output, **fields):
+        name, argument = self.shell_tool
+        return self.tool(name, {argument: command}, output, **fields)
+
+    def turns(self, count, *, output_characters=2000):
+        """Turn N has "Request N.", a command whose output repeats "output-N", and "Answer N."."""
+        for number in range(1, count + 1):
+            word = f"output-{number} "
+            self.user(f"Request {number}.")
+            self.shell(f"make step{number}", word * (output_characters // len(word)))
+            self.reply(f"Answer {number}.")
+        return self
+
+    def compacted(self, summary):
+        self.compact(summary, self.cached + self.fresh)
+        self.cached, self.fresh = 0, SYSTEM_TOKENS + text_tokens(summary)
+        return self
+
+    def wait(self, **duration):
+        self.now += timedelta(**duration)
+        return self
+
+    def write(self, home):
+        """Write it where the agent would under this home folder; again, to make the file grow."""
+        path = self.format.folders(home, {})[0] / self.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.encode())
+        return path
+
+    def _say(self, message, usage=None):
+        self.fresh += message_tokens(message)
+        self.wait(seconds=2).add(message, usage)
+        return self
+
+
+class ClaudeLog(Log, ClaudeWriter):
+    pass
+
+
+class CodexLog(Log, CodexWriter):
+    default_model = "gpt-5"
+
+
+class PiLog(Log, PiWriter):
+    pass
+
+
+LOGS = {"claude": ClaudeLog, "codex": CodexLog, "pi": PiLog}
