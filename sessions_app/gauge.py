@@ -25,6 +25,7 @@ class Gauge:
     window: int | None
     window_origin: str
     basis: str
+    tier: str
     parts: dict[str, int]  # with results by tool; see `context.parts`
     last_billed_at: datetime | None
     cache_seconds: int
@@ -36,6 +37,7 @@ class Gauge:
             session.window,
             session.window_origin,
             session.context_basis,
+            session.tier,
             session.context_parts,
             session.last_billed_at,
             session.cache_seconds,
@@ -44,10 +46,6 @@ class Gauge:
     @property
     def tiers(self) -> Tiers | None:
         return Tiers.for_window(self.window) if self.window else None
-
-    @property
-    def tier(self) -> str:
-        return self.tiers.passed(self.used) if self.tiers else "unknown"
 
     @property
     def percent(self) -> int | None:

@@ -2,3 +2,4 @@
 
 from sessions_app.compaction import tasks as compaction_tasks  # noqa: F401
 from sessions_app.ingest import tasks as ingest_tasks  # noqa: F401
+from sessions_app.onboarding import tasks as onboarding_tasks  # noqa: F401

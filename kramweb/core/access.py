@@ -9,6 +9,8 @@ from django.db import models
 from django.http import HttpRequest
 from django_htmx.middleware import HtmxDetails
 
+from kramweb.core.errors import Forbidden
+
 LOCAL_USERNAME = "local"
 
 Row = TypeVar("Row", bound=models.Model)
@@ -23,16 +25,22 @@ class Actor:
     client: str = ""
     reads_imported: bool = True
     pushes: bool = True
+    is_local: bool = False  # owns the sessions in this machine's agent folders
 
     @classmethod
     def of(cls, user: User) -> Self:
-        return cls(user.pk, is_staff=user.is_staff)
+        # Whoever logs in as "local" is the same person as at the command line.
+        return cls(user.pk, is_staff=user.is_staff, is_local=user.username == LOCAL_USERNAME)
 
     @classmethod
     def local(cls) -> Self:
         """Whoever sits at this machine: the command line, and pages when there is no login."""
         defaults = {"is_staff": True, "password": lambda: make_password(None)}
         return cls.of(User.objects.get_or_create(username=LOCAL_USERNAME, defaults=defaults)[0])
+
+    def require_staff(self) -> None:
+        if not self.is_staff:
+            raise Forbidden("Only staff can change this setting.")
 
 
 class ActorRequest(HttpRequest):

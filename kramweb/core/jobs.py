@@ -44,6 +44,12 @@ class Run:
         self._observer = observer
         self._reported_at = 0.0
 
+    @property
+    def actor(self) -> Actor:
+        """Who asked for the job."""
+        assert self.job.owner_id is not None, "a scheduled job has no actor"
+        return Actor(self.job.owner_id, client=self.job.client)
+
     def report(self, progress: Json, *, at_once: bool = False) -> None:
         """Publish progress. Reports that come in quick succession are not all stored."""
         if self._observer:

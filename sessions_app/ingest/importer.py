@@ -203,6 +203,7 @@ class _Transaction:
 
     def _finish(self, session: Session) -> None:
         self.report.imported += 1
+        self.report.sessions.append(session.uid)
         if session.shares_requests:
             for session_id, since in requests.settle_shared(session):
                 self.changes.note(session_id, since)

@@ -11,6 +11,7 @@ from artifacts_app import references
 from kramweb.core.config import config
 from sessions_app import history, signals
 from sessions_app.ingest import messages, writer
+from sessions_app.ingest.places import Exclusions
 from sessions_app.models import (
     ArchiveBlock,
     BodyBlock,
@@ -98,10 +99,25 @@ def restore(owner_id: int, roots: list[Path]) -> None:
                 source.delete()
 
 
-def tidy() -> int:
-    """Finish interrupted deletions, delete what is past the retention age, and count those."""
+def finish_deletions() -> None:
     for session in Session.objects.exclude(deleted_at=None).exclude(cursor=b""):
         _erase(session)
+
+
+def delete_excluded() -> int:
+    exclusions = Exclusions()
+    live = Session.objects.filter(deleted_at=None)
+    ids = {
+        pk
+        for pk, project, path in live.values_list("pk", "project__path", "sources__path")
+        if exclusions.cover_project(project) or exclusions.cover_file(path or "")
+    }
+    for pk in ids:
+        delete_session(Session.objects.get(pk=pk))
+    return len(ids)
+
+
+def delete_expired() -> int:
     days = config().retention_days
     if not days:
         return 0

@@ -2,6 +2,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
+SESSIONS_LISTED = 20
+
 
 class Failed(msgspec.Struct):
     path: str
@@ -19,6 +21,7 @@ class Report(msgspec.Struct):
     ignored: int = 0  # no session, a copy of one, excluded or deleted
     skipped_lines: int = 0
     failed: list[Failed] = []
+    sessions: list[str] = []  # the ids of the first few that were imported
 
     def fail(self, path: str, reason: str) -> None:
         self.failed.append(Failed(path, reason))
@@ -33,6 +36,7 @@ class Report(msgspec.Struct):
     def add(self, other: "Report") -> None:
         for name in self.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        del self.sessions[SESSIONS_LISTED:]
 
     def as_json(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self))

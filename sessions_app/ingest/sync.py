@@ -80,8 +80,7 @@ def import_roots(
     is_full: bool = False,
 ) -> Report:
     """The work of any job that holds the owner's `sync_lock`."""
-    owner_id = run.job.owner_id
-    assert owner_id is not None
+    owner_id = run.actor.user_id
     if restore:
         removal.restore(owner_id, roots)
     report = Report()

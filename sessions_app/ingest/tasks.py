@@ -5,8 +5,10 @@ from sessions_app.ingest import removal, sync  # noqa: F401
 
 
 @jobs.kind("tidy")
-def tidy_job(run: jobs.Run) -> jobs.Json:
-    return {"expired": removal.tidy()}
+def tidy_job(run: jobs.Run, excluded: bool = False) -> jobs.Json:
+    removal.finish_deletions()
+    deleted = removal.delete_expired()
+    return {"deleted": deleted + (removal.delete_excluded() if excluded else 0)}
 
 
 @shared_task

@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from kramweb.core.access import Actor, OwnedQuerySet
 from kramweb.core.errors import KramwebError, NotFound
+from sessions_app.context.tiers import Tiers
 from sessions_app.transcript import Relation
 
 API_AGENT = "api"
@@ -153,6 +154,10 @@ class Session(models.Model):
     @property
     def is_imported(self) -> bool:
         return self.agent != API_AGENT
+
+    @property
+    def tier(self) -> str:
+        return Tiers.for_window(self.window).passed(self.context_used) if self.window else "unknown"
 
     @property
     def holder(self) -> str:

@@ -1,0 +1,3 @@
+from sessions_app.onboarding import demo, uploads
+
+__all__ = ["demo", "uploads"]

@@ -1,0 +1,63 @@
+// Lists that keep themselves current, subagents that unfold, and files dropped on the page.
+
+const region = () => document.querySelector("[data-refreshes]");
+
+// A refresh must not pull a menu, a dialog or the keyboard's row from under the user.
+const isInUse = () =>
+  document.querySelector("dialog[open], .menu[open], .disclosure[aria-expanded=true]") ||
+  region().contains(document.activeElement);
+
+let isStale = false;
+
+async function refresh() {
+  isStale = false;
+  const response = await fetch(location.href).catch(() => null);
+  if (!response?.ok) return;
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById(region().id);
+  if (!fresh) return location.reload();
+  if (fresh.textContent === region().textContent) return;
+  region().replaceWith(fresh);
+  htmx.process(fresh);
+}
+
+if (region()) {
+  document.body.addEventListener("sessions-changed", () => (isStale = true));
+  const isWaiting = () => region().matches("[data-eager]") && region().querySelector(".spinner");
+  setInterval(() => (isStale || isWaiting()) && !document.hidden && !isInUse() && refresh(), 500);
+  document.body.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+    if (detail.successful && target.matches("[data-then-refresh]")) refresh();
+  });
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".disclosure");
+  if (!button) return;
+  const list = document.getElementById(button.getAttribute("aria-controls"));
+  list.hidden = !list.hidden;
+  button.setAttribute("aria-expanded", !list.hidden);
+});
+
+const dropzone = () => document.querySelector("[data-dropzone]");
+const carriesFiles = (event) => dropzone() && event.dataTransfer.types.includes("Files");
+
+function upload() {
+  dropzone().querySelector(".loading").hidden = false;
+  dropzone().submit();
+}
+
+document.addEventListener("dragover", (event) => {
+  if (!carriesFiles(event)) return;
+  event.preventDefault();
+  dropzone().classList.add("is-target");
+});
+document.addEventListener("dragleave", (event) => {
+  if (!event.relatedTarget) dropzone()?.classList.remove("is-target");
+});
+document.addEventListener("drop", (event) => {
+  if (!carriesFiles(event)) return;
+  event.preventDefault();
+  dropzone().elements.files.files = event.dataTransfer.files;
+  upload();
+});
+document.addEventListener("change", ({ target }) => target.closest("[data-dropzone]") && upload());
