@@ -9,6 +9,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from sessions_app.context.estimate import message_tokens, text_tokens
+from sessions_app.demo.picture import png
 from sessions_app.formats.writers.base import new_session_id
 from sessions_app.formats.writers.claude import ClaudeWriter
 from sessions_app.formats.writers.codex import CodexWriter
@@ -17,6 +18,7 @@ from sessions_app.transcript import Kind, Message, Role, ToolCall, Usage
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 SYSTEM_TOKENS = 10_000
+PIXEL = png([bytes(3)])
 
 _numbers = itertools.count()
 
