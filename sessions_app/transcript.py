@@ -181,6 +181,7 @@ class SessionInfo(Struct, omit_defaults=True, kw_only=True):
     """What a log says about the session as a whole; the latest word counts."""
 
     source_id: str = ""  # the agent's own id; settled before the first message
+    identity: str = ""  # stands in for `source_id` in telling copies, where that is a file's name
     cwd: str = ""  # the first working directory
     title: str = ""  # blank leaves it to the first prompt
     git_branch: str = ""

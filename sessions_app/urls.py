@@ -5,6 +5,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("sessions_app.onboarding.urls")),
     path("", include("sessions_app.preferences.urls")),
     path("", include("sessions_app.search.urls")),
+    path("", include("sessions_app.compaction.urls")),
     path("", include("sessions_app.exporting.urls")),
     path("", include("sessions_app.resume.urls")),
 ]

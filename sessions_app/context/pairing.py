@@ -58,4 +58,4 @@ def _interrupted(lead: Message, call: ToolCall) -> Message:
 
 def _as_text(result: Message) -> Message:
     text = f"[Result of {result.tool or 'a tool'}]\n{result.text}"
-    return replace(result, role=Role.USER, kind=Kind.INJECTED, text=text, call_id="", tool="")
+    return replace(result, role=Role.USER, kind=Kind.INJECTED, text=text, calls=[], call_id="")

@@ -91,7 +91,15 @@ def join_responses(messages: Iterable[Message]) -> list[Message]:
                 by_request[message.request_key] = group
         for call in message.calls:
             by_call[call.id] = group
-    return [message for group in groups for message in group]
+    return [message for group in groups for message in _in_call_order(group)]
+
+
+def _in_call_order(group: list[Message]) -> list[Message]:
+    """Parallel calls are logged as they finish."""
+    if len(group) <= 2:
+        return group
+    places = {call.id: place for place, call in enumerate(group[0].calls)}
+    return [group[0], *sorted(group[1:], key=lambda result: places[result.call_id])]
 
 
 def _join(first: Message, piece: Message) -> Message:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sessions_app.formats.base import Format, Reader
-from sessions_app.formats.content import claim_session, decode_each, text_and_images
+from sessions_app.formats.content import chained_key, claim_session, decode_each, text_and_images
 from sessions_app.formats.reading import fields_of, fingerprint, id_of, text_of
 from sessions_app.formats.records import call_arguments, count, decode, parse_time
 from sessions_app.transcript import (
@@ -126,9 +126,12 @@ class AtifReader(Reader):
         self, trajectory: _Trajectory, steps: list[tuple[int, _Step]], prefix: str
     ) -> Iterator[Event]:
         """A prefix marks the steps of a subagent that the file embeds."""
-        is_leading = True
+        is_leading, link = True, ""
+        outputs: list[_Result] = []
         for number, step in steps:
-            key, at = f"{prefix}{number}", parse_time(step.timestamp)
+            link = chained_key(number, link, step.timestamp, step.message, step.tool_calls, outputs)
+            key, at = prefix + link, parse_time(step.timestamp)
+            outputs = step.results
             is_leading = is_leading and step.source == "system"
             if _replaces_context(step) and not prefix:
                 summary = text_and_images([result.content for result in step.results])[0]

@@ -182,7 +182,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
                 return [*_attachment(line, key)]
             case "system" if not self._is_inline(line):
                 return self._system(line, key)
-            case "summary" if line.leaf_uuid and text_of(line.summary):
+            case "summary" if id_of(line.leaf_uuid) and text_of(line.summary):
                 return [Titled(id_of(line.leaf_uuid), line.summary)]
             case "custom-title" if text_of(line.custom_title):
                 self.info.title, self.is_named = line.custom_title, True

@@ -7,7 +7,7 @@ import msgspec
 
 from sessions_app.context.estimate import canonical_json
 from sessions_app.formats.base import BadRecord, Reader
-from sessions_app.formats.reading import texts_and_images
+from sessions_app.formats.reading import fingerprint, texts_and_images
 from sessions_app.formats.records import decode
 from sessions_app.transcript import Image
 
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 # How many messages a rewind or a compaction can reach back; it keeps a reader's state bounded.
 REMEMBERED = 10_000
+UUID_LENGTH = 32  # an id this long is taken to be unique, wherever it is found
 _BINARY_BLOCKS = ("file", "input_file", "input_audio")
 
 
@@ -36,6 +37,11 @@ def text_and_images(content: Any) -> tuple[str, list[Image]]:
             case _ if not known_texts and not known_images:
                 texts.append(canonical_json(block))
     return "\n\n".join(texts), images
+
+
+def chained_key(number: int, previous: str, *content: object) -> str:
+    """A key for a message with no id. Two conversations share keys only while they agree."""
+    return f"{number}-{fingerprint(previous, content)[:12]}"
 
 
 def decode_each(

@@ -20,7 +20,7 @@ from sessions_app.formats.base import (
     UnreadableFile,
 )
 from sessions_app.formats.layouts import PADDING, Chunk, Content, Lines, read_document
-from sessions_app.formats.records import ANY_JSON, CUT_SHORT, decode
+from sessions_app.formats.records import ANY_JSON, CUT_SHORT, decode, is_array
 from sessions_app.formats.registry import FORMATS
 from sessions_app.transcript import Event
 
@@ -229,7 +229,7 @@ def _outlines(records: Iterable[bytes]) -> list[dict[str, Any]]:
 
 
 def _head(value: msgspec.Raw) -> Any:
-    if memoryview(value)[:1] != b"[":
+    if not is_array(value):
         return decode(value, ANY_JSON)
     return [decode(item, ANY_JSON) for item in decode(value, _ITEMS)[:_SAMPLE_ITEMS]]
 

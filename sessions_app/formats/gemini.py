@@ -11,7 +11,13 @@ from msgspec import Raw, Struct, field
 
 from sessions_app.context.tools import path_of
 from sessions_app.formats.base import BadRecord, Format, Reader
-from sessions_app.formats.content import REMEMBERED, claim_session, decode_each, text_and_images
+from sessions_app.formats.content import (
+    REMEMBERED,
+    UUID_LENGTH,
+    claim_session,
+    decode_each,
+    text_and_images,
+)
 from sessions_app.formats.reading import fields_of, fingerprint, id_of, items_of, remember, text_of
 from sessions_app.formats.records import ANY_JSON, count, decode, image_from, parse_time
 from sessions_app.transcript import (
@@ -153,7 +159,7 @@ class GeminiReader(Reader):
         usage = _usage(fields_of(entry.tokens))
         if usage != Usage():
             # Real ids are UUIDs, which a copied conversation keeps.
-            scope = "" if len(own_id) >= 32 else f"{self.info.source_id}:"
+            scope = "" if len(own_id) >= UUID_LENGTH else f"{self.info.source_id}:"
             message.request_key = scope + own_id
         yield message
         if message.request_key:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sessions_app.context.tools import cleared_placeholder
 from sessions_app.formats.base import BadRecord, Format, Reader
-from sessions_app.formats.content import REMEMBERED, text_and_images
+from sessions_app.formats.content import REMEMBERED, UUID_LENGTH, text_and_images
 from sessions_app.formats.reading import fields_of, id_of, items_of, remember, text_of
 from sessions_app.formats.records import ANY_JSON, count, decode, parse_time
 from sessions_app.transcript import (
@@ -58,7 +58,7 @@ class _Response(Struct):
     key: str
     texts: list[list[str]] = []  # the deltas of each block
     thinking: list[str] = []
-    calls: list[ToolCall] = []
+    calls: list[bytes] = []  # as JSON, whose numbers may be too large for the stored state
     requests: list[Request] = []
     is_sent: bool = False
 
@@ -99,7 +99,9 @@ class KisoReader(Reader):
     def feed(self, record: bytes) -> Iterator[Event]:
         line = decode(record, _LINE)
         event, at, run = line.event, parse_time(line.ts), id_of(line.run_id)
-        key = self._advance(event.get("seq"))
+        key = self._advance(run, event.get("seq"))
+        if not self.first_run and len(run) >= UUID_LENGTH:
+            self.info.identity = run
         self.first_run = self.first_run or run or self.info.source_id
         shared_key = f"{run or self.first_run}:{key}"  # a fork copies events with their run
         match event.get("type"):
@@ -151,7 +153,7 @@ class KisoReader(Reader):
             at=mark.at if (mark := self.marks.get(response.key)) else None,
             text="\n\n".join(filter(None, map("".join, response.texts))),
             thinking="".join(response.thinking),
-            calls=list(response.calls),
+            calls=[msgspec.json.decode(call, type=ToolCall) for call in response.calls],
             request_key=response.requests[-1].key if response.requests else "",
         )
         has_content = bool(message.text or message.thinking or message.calls)
@@ -160,13 +162,13 @@ class KisoReader(Reader):
         for request in response.requests:
             yield msgspec.structs.replace(request, first_key=response.key if has_content else "")
 
-    def _advance(self, seq: object) -> str:
-        """A key for this event, which is its number unless the numbering is damaged."""
+    def _advance(self, run: str, seq: object) -> str:
+        """A key for this event, even where the numbering is damaged."""
         expected = self.seq + 1
         self.seq = count(seq) if isinstance(seq, int) else expected
         if self.seq != expected:
             self.problems.append(f"Event {expected} was expected here, not {self.seq}.")
-        key = str(self.seq)
+        key = f"{run[:8]}-{self.seq}"
         self.lines += 1
         return f"{key}.{self.lines}" if key in self.marks else key
 
@@ -188,7 +190,7 @@ class KisoReader(Reader):
 
     def _add_call(self, response: _Response, event: dict[str, Any]) -> None:
         call = ToolCall(id_of(event.get("callId")), text_of(event.get("name")), event.get("input"))
-        response.calls.append(call)
+        response.calls.append(msgspec.json.encode(call))
         placeholder = cleared_placeholder(call) if call.name in _CLEARABLE_TOOLS else ""
         remember(self.calls, call.id, _Call(call.name, response.key, placeholder), REMEMBERED)
 
@@ -217,14 +219,14 @@ class KisoReader(Reader):
         return Message(key=key, role=Role.USER, kind=kind, at=at, text=text, images=images)
 
     def _replace_input(self, event: dict[str, Any]) -> Iterator[Event]:
-        key = id_of(event.get("replaces"))
-        if not (mark := self.marks.get(key)) or mark.role is not Role.USER:
-            return
-        if event.get("content") is None:
-            yield Retracted([key])
-        else:
-            text, images = text_and_images(event["content"])
-            yield Message(key=key, role=Role.USER, at=mark.at, text=text, images=images)
+        for key, mark in self.marks.items():
+            if mark.role is not Role.USER or mark.seq != event.get("replaces"):
+                continue
+            if event.get("content") is None:
+                yield Retracted([key])
+            else:
+                text, images = text_and_images(event["content"])
+                yield Message(key=key, role=Role.USER, at=mark.at, text=text, images=images)
 
     def _result(self, key: str, at: datetime | None, event: dict[str, Any]) -> Iterator[Event]:
         call_id = id_of(event.get("callId"))
@@ -288,7 +290,8 @@ class KisoReader(Reader):
         if self.covered_seq < 0:
             return
         usages = _summary_usages(Path(self.trace_path))
-        for self.summaries, usage in enumerate(usages[self.summaries :], self.summaries + 1):
+        for usage in usages[self.summaries :]:
+            self.summaries += 1
             key = f"{self.first_run}:summary:{self.summaries}"
             yield Request(
                 key=key, usage=usage, model=self.info.model, at=at, purpose=Purpose.SUMMARY

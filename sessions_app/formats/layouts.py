@@ -21,8 +21,10 @@ LINE_TOO_LONG = f"The line is longer than the limit of {limits.LINE_BYTES // lim
 # Besides white space: a byte-order mark, and the zeros that a crash leaves in a file.
 PADDING = b" \t\r\n\x00" + codecs.BOM_UTF8
 _GZIP_MAGIC = b"\x1f\x8b"
-_BETWEEN_VALUES = re.compile(f"[{PADDING.decode('latin-1')},\\[\\]]*")
-_NEXT_VALUE = re.compile(r"^[{\[]", re.MULTILINE)
+_OPENING_BRACKET = re.compile(f"[{PADDING.decode('latin-1')}]*+\\[")
+_START_OF_VALUE = re.compile(f"[^{PADDING.decode('latin-1')},\\]]")
+_DEEPEST_INDENT = 16
+_MOST_FAULTS = 100  # each costs a pass over the text
 _scanner = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: None, parse_int=len)
 
 
@@ -132,19 +134,30 @@ class Lines:
 
 
 def read_document(blocks: Iterable[bytes]) -> Chunk:
-    """The objects in one JSON document, an array of them, or a run of pretty-printed ones."""
+    """The values in one JSON document, an array of them, or a run of pretty-printed ones."""
     data = b"".join(blocks)
     text = data.decode("latin-1")  # JSON's structure is ASCII, and so positions are offsets
     records: list[tuple[int, bytes]] = []
     refused: list[tuple[int, str]] = []
-    position, counted, line = 0, 0, 1
-    while (gap := _BETWEEN_VALUES.match(text, position)) and (start := gap.end()) < len(text):
+    position = opening.end() if (opening := _OPENING_BRACKET.match(text)) else 0
+    counted, line = 0, 1
+    while value := _START_OF_VALUE.search(text, position):
+        start = value.start()
         line, counted = line + text.count("\n", counted, start), start
         try:
             position = _scanner.raw_decode(text, start)[1]
             records.append((line, data[start:position]))
         except (json.JSONDecodeError, RecursionError) as error:
             refused.append((line, describe_fault(error)))
-            following = _NEXT_VALUE.search(text, start + 1)
-            position = following.start() if following else len(text)
+            position = _next_object(text, start)
+            if len(refused) == _MOST_FAULTS:
+                refused.append((line, "The rest of the file is too damaged to read."))
+                break
     return Chunk(b"", records, refused, line + text.count("\n", counted) - 1)
+
+
+def _next_object(text: str, start: int) -> int:
+    """Where the next line opens an object at the same indentation."""
+    before = text[max(start - _DEEPEST_INDENT, 0) : start].rpartition("\n")[2]
+    found = text.find(f"\n{before if before.isspace() else ''}{{", start)
+    return len(text) if found < 0 else found

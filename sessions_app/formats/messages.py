@@ -10,10 +10,33 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sessions_app.formats.base import BadRecord, Format, Reader
-from sessions_app.formats.content import REMEMBERED, claim_session, decode_each, text_and_images
+from sessions_app.formats.content import (
+    REMEMBERED,
+    chained_key,
+    claim_session,
+    decode_each,
+    text_and_images,
+)
 from sessions_app.formats.reading import fields_of, fingerprint, remember, text_of
-from sessions_app.formats.records import ANY_JSON, call_arguments, count, decode, parse_time
-from sessions_app.transcript import Event, Kind, Message, Purpose, Request, Role, ToolCall, Usage
+from sessions_app.formats.records import (
+    ANY_JSON,
+    call_arguments,
+    count,
+    decode,
+    is_array,
+    parse_time,
+)
+from sessions_app.transcript import (
+    Event,
+    Kind,
+    Message,
+    Purpose,
+    Request,
+    Retracted,
+    Role,
+    ToolCall,
+    Usage,
+)
 
 _LIST_NAMES = ("messages", "history", "data", "input", "output")
 _CONTENT_NAMES = {"content", "tool_calls", "function_call", "refusal"}
@@ -77,6 +100,8 @@ _CHOICES = msgspec.json.Decoder(list[_Choice])
 
 class MessagesReader(Reader):
     items: int = 0
+    key: str = ""  # of the latest item
+    keys: list[str] = []  # of the latest document
     response_key: str = ""  # of the response being read, which may span several items
     tools: dict[str, str] = {}  # by the ids of the unanswered calls
     # A list has no id, so one is made from its messages up to the first reply.
@@ -85,7 +110,6 @@ class MessagesReader(Reader):
     def feed(self, record: bytes) -> Iterator[Event]:
         fields = decode(record, _FIELDS)
         if "role" in fields or not (lists := _lists(fields)):
-            self.items += 1
             yield from self._read_line(decode(record, _ITEM))
         else:
             yield from self._read_document(fields, lists)
@@ -97,7 +121,7 @@ class MessagesReader(Reader):
         return opening
 
     def _read_line(self, item: _Item) -> Iterator[Event]:
-        messages = self._messages(item, str(self.items))
+        messages = self._messages(item)
         if self.info.source_id:
             yield from messages
         else:
@@ -124,12 +148,15 @@ class MessagesReader(Reader):
         created, model = value("created", "created_at"), value("model")
 
         read = []
-        self.response_key = ""
-        for self.items, item in enumerate(items, 1):
+        self.items, self.key, self.response_key = 0, "", ""
+        for item in items:
             item.timestamp = item.timestamp or item.created_at or created
-            read.append((item, self._messages(item, str(self.items)), self.response_key))
+            read.append((item, self._messages(item), self.response_key))
         claim_session(self, _conversation_id(m for _, messages, _ in read for m in messages))
         self.info.model = text_of(model) or self.info.model
+        earlier, self.keys = self.keys, [m.key for _, messages, _ in read for m in messages]
+        if dropped := set(earlier).difference(self.keys):
+            yield Retracted(sorted(dropped))
         for item, messages, self.response_key in read:
             yield from messages
             yield from self._request(item.usage, item.model, item.timestamp)
@@ -151,7 +178,10 @@ class MessagesReader(Reader):
                 purpose=Purpose.TURN if self.response_key else Purpose.SIDE,
             )
 
-    def _messages(self, item: _Item, key: str) -> list[Message]:
+    def _messages(self, item: _Item) -> list[Message]:
+        self.items += 1
+        words = (item.content, item.tool_calls, item.call_id, item.arguments, item.output)
+        key = self.key = chained_key(self.items, self.key, item.role, words)
         messages = _responses_item(item, key) if item.role is None else _chat_message(item, key)
         for message in messages:
             message.at = parse_time(item.timestamp or item.created_at)
@@ -172,7 +202,7 @@ def _lists(fields: dict[str, Raw]) -> dict[str, list[Raw]]:
     if "call_id" in fields:  # an item, whose `output` is a list of parts
         return {}
     names = (name for name in _LIST_NAMES if name in fields)
-    return {n: decode(fields[n], _LIST) for n in names if memoryview(fields[n])[:1] == b"["}
+    return {n: decode(fields[n], _LIST) for n in names if is_array(fields[n])}
 
 
 def _first_choice(fields: dict[str, Raw]) -> list[Raw]:

@@ -51,6 +51,10 @@ def decode(record: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
     return value
 
 
+def is_array(value: msgspec.Raw) -> bool:
+    return memoryview(value)[0] == ord("[")
+
+
 def describe_fault(error: json.JSONDecodeError | RecursionError) -> str:
     if isinstance(error, RecursionError):
         return TOO_DEEP
@@ -104,6 +108,8 @@ def epoch_seconds(value: object) -> float:
 
 def count(value: object) -> int:
     """A token count; 0 for anything that cannot be one."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 12:
+        return int(value)
     if isinstance(value, int | float) and value is not True and 0 <= value <= LARGEST_COUNT:
         return int(value)
     return 0

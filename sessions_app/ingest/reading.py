@@ -168,7 +168,7 @@ class _Reading:
         info = self.reader.info
         source_id = info.source_id or Path(task.path).stem
         self.uid = self.uid or session_uid(
-            task.owner_id, self.format.agent, source_id + task.variant
+            task.owner_id, self.format.agent, (info.identity or source_id) + task.variant
         )
         attached, faults = self._attachments(events)
         self.progress = Progress(

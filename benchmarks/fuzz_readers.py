@@ -1,0 +1,191 @@
+"""Mutation fuzzer for the session readers.
+
+    python -m benchmarks.fuzz_readers [AGENT...] [--minutes 10] [--sessions FOLDER]
+
+It damages sample sessions, in structure and in bytes, and reads them as a sync does. A finding is
+a crash, an event that cannot be stored or exported, or a file that is not archived exactly.
+"""
+
+import argparse
+import ast
+import copy
+import json
+import random
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sessions_app import formats
+from sessions_app.exporting.wire import to_anthropic, to_openai
+from sessions_app.formats.base import BadRecord, UnreadableFile
+from sessions_app.formats.discovery import walk
+from sessions_app.formats.files import open_records
+from sessions_app.formats.loading import Conversation
+from sessions_app.formats.registry import FORMATS
+from sessions_app.ingest.packing import Cursor, pack
+from sessions_app.transcript import Event
+from tests.sessions.formats.samples import SAMPLES, agent_of, sample
+from tests.sessions.formats.savings import SAVINGS
+
+ODD_VALUES = [
+    *(None, True, False, 0, -1, 1.5, 2**31, 2**63, 10**30, 1e308, float("nan")),
+    *("", " ", "\0", "x" * 300, "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"),
+    *([], {}, [None], [[]], [{}], ["text"], {"type": None}, {"type": []}, "{", "data:,"),
+]
+ODD_BYTES = [
+    b"\n",
+    b"\0",
+    b'"',
+    b"\\",
+    b"\xff",
+    b"\\ud800",
+    b"[" * 300,
+    b"}",
+    b"1e999",
+    b"9" * 5000,
+]
+SLOW_SECONDS = 2
+LONGEST_KEY = 200
+
+Records = list[Any]
+
+
+def shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: shortened(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [shortened(item) for item in value[:8]]
+    return value[:120] if isinstance(value, str) else value
+
+
+def real_sessions(folder: Path, agent: str) -> Iterator[Records]:
+    for path, _ in walk(folder, print):
+        with suppress(UnreadableFile, ValueError), open_records(path) as file:
+            if file.format.agent == agent:
+                records = (record for chunk in file.chunks() for _, record in chunk.records)
+                yield [shortened(json.loads(record)) for record in records]
+
+
+def vocabulary(agent: str) -> list[str]:
+    """The words in a reader's source lead to the branches that no sample reaches."""
+    words = set()
+    for module in Path(formats.__file__).parent.glob(f"{agent}*.py"):
+        for node in ast.walk(ast.parse(module.read_text("utf-8"))):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                words.add(node.value[:40])
+            elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+                first, *rest = node.target.id.split("_")
+                words |= {node.target.id, first + "".join(map(str.title, rest))}
+    return sorted(words)
+
+
+def slots(value: Any) -> Iterator[tuple[Any, Any]]:
+    if isinstance(value, dict | list):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from slots(value[key])
+
+
+def mutated(seed: Records, words: list[str], rng: random.Random) -> bytes:
+    start = rng.randrange(1, max(len(seed) - 6, 2))
+    records = json.loads(json.dumps([seed[0], *seed[start : start + 12]]))
+    places = list(slots(records))
+    for holder, key in rng.choices(places, k=rng.choice((1, 2, 4, 12))):
+        with suppress(LookupError):  # an earlier change took it away
+            other, other_key = rng.choice(places)
+            value = copy.deepcopy(rng.choice((rng.choice(ODD_VALUES), other[other_key])))
+            match rng.randrange(6):
+                case 0:
+                    del holder[key]
+                case 1 if isinstance(holder, list):
+                    holder.insert(rng.randrange(len(holder) + 1), copy.deepcopy(holder[key]))
+                case 1 | 2 if isinstance(holder, dict):
+                    holder[rng.choice(words)] = value
+                case 3 if isinstance(holder, dict):
+                    holder["type" if "type" in holder else key] = rng.choice(words)
+                case _:
+                    holder[key] = value
+    saving = SAVINGS[rng.choice([*SAVINGS, *["clean"] * 60])]
+    saved = saving(records)
+    data = bytearray(saved.encode() if isinstance(saved, str) else saved)
+    for _ in range(rng.choice((0, 0, 0, 0, 1, 4))):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.choice((0, 1, 20, len(data)))] = rng.choice((*ODD_BYTES, b""))
+    return bytes(data)
+
+
+def check(path: Path) -> None:
+    events: list[Event] = []
+    raw = b""
+    with suppress(UnreadableFile), open_records(path) as file:
+        reader = file.format.reader.start(path)
+        for chunk in file.chunks():
+            raw += chunk.raw
+            for number, record in chunk.records:
+                with suppress(BadRecord):
+                    events.extend(reader.feed(record))
+                if number % 5 == 0:  # as when a sync stops here and a later one goes on
+                    events.extend(reader.flush())
+                    reader = stored(reader)
+        events.extend(reader.flush())
+        assert raw + file.tail == path.read_bytes(), "the archive differs from the file"
+        assert len(stored(reader.info).source_id) <= LONGEST_KEY, "the session's id is too long"
+    for event in events:
+        msgspec.json.decode(msgspec.json.encode(event), type=type(event))
+        assert 0 < len(getattr(event, "key", "-")) <= LONGEST_KEY, "a key is blank or too long"
+    context = Conversation(events).context()
+    msgspec.json.encode([to_openai(context), to_anthropic(context)])
+    stored(pack(events, Cursor.load(b""), "0" * 16, datetime.now(UTC), {}))
+
+
+def stored(value: Any) -> Any:
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=type(value))
+
+
+def fuzz(agent: str, minutes: float, sessions: Path | None, rng: random.Random, out: Path) -> int:
+    seeds = [sample(name) for name in SAMPLES if agent_of(name) == agent]
+    seeds += real_sessions(sessions, agent) if sessions else ()
+    words, path = vocabulary(agent), out / "case.jsonl"
+    findings: set[str] = set()
+    cases, started, cpu = 0, time.monotonic(), time.process_time()
+    while time.monotonic() - started < minutes * 60:
+        cases += 1
+        path.write_bytes(mutated(rng.choice(seeds), words, rng))
+        before = time.process_time()
+        try:
+            check(path)
+            assert time.process_time() - before < SLOW_SECONDS, "too slow"
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+            if place not in findings:
+                findings.add(place)
+                kept = path.replace(out / f"{agent}-{len(findings)}.jsonl")
+                print(f"{kept}: {place}: {str(error)[:200]}", flush=True)
+    cpu = (time.process_time() - cpu) / 60
+    print(f"{agent}: {cases:,} cases in {minutes:g} min ({cpu:.1f} of CPU), {len(findings)} found")
+    return len(findings)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agents", nargs="*", metavar="AGENT", default=list(FORMATS))
+    parser.add_argument("--minutes", type=float, default=10, help="for each reader")
+    parser.add_argument("--sessions", type=Path, help="a folder of real sessions to start from")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, out = random.Random(options.seed), Path(tempfile.mkdtemp(prefix="kramweb-fuzz-"))
+    found = [fuzz(agent, options.minutes, options.sessions, rng, out) for agent in options.agents]
+    sys.exit(any(found))
+
+
+if __name__ == "__main__":
+    main()

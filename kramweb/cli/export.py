@@ -1,0 +1,59 @@
+"""The export command."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, printable, with_actor
+from kramweb.core.errors import Conflict
+from sessions_app.exporting.options import ExportFormat
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+
+
+@click.command()
+@click.argument("reference", metavar="SESSION")
+@click.option(
+    "--format",
+    type=click.Choice(ExportFormat, case_sensitive=False),
+    help="By default markdown, or openai with --json.",
+)
+@click.option("--context", is_flag=True, help="Only what the model sees after compaction.")
+@click.option("--mask", is_flag=True, help="Hide API keys, tokens and passwords.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="A new file, or a folder.")
+@json_option
+@with_actor
+def export(
+    actor: "Actor",
+    reference: str,
+    format: ExportFormat | None,
+    context: bool,
+    mask: bool,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Print a session as Markdown, HTML, its original file or provider messages."""
+    from sessions_app.exporting.service import export_session
+    from sessions_app.models import Session
+
+    format = format or (ExportFormat.OPENAI if as_json else ExportFormat.MARKDOWN)
+    if as_json and not output and format not in (ExportFormat.OPENAI, ExportFormat.ANTHROPIC):
+        raise click.UsageError(f"The {format} export is not JSON; drop --json or add --output.")
+    session = Session.objects.visible_to(actor).named(reference)
+    result = export_session(session, format, context=context, mask=mask)
+    if output:
+        path = output / result.filename if output.is_dir() else output
+        if path.exists():  # it may be the agent's own file
+            raise Conflict(f"{path} exists already; remove it or choose another name.")
+        with path.open("xb") as file:
+            file.writelines(result.chunks)
+        return print_json({"path": str(path)}) if as_json else note(f"Wrote {path}")
+    if sys.stdout.isatty():
+        for chunk in result.chunks:
+            click.echo(printable(chunk.decode(errors="replace")), nl=False)
+    else:
+        sys.stdout.buffer.writelines(result.chunks)
+        sys.stdout.buffer.flush()

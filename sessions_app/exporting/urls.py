@@ -1,0 +1,5 @@
+from django.urls import path
+
+from sessions_app.exporting import views
+
+urlpatterns = [path("sessions/<str:uid>/export/", views.export, name="export")]
