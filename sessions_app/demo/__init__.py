@@ -1,0 +1,55 @@
+"""Made-up sessions, for a machine that has none."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path, PurePath
+
+from sessions_app.demo.projects import load_projects
+from sessions_app.demo.story import Story
+from sessions_app.formats.writers import WRITERS, Writer
+from sessions_app.formats.writers.base import new_session_id
+
+# Hours ago, agent, model, number of tasks, and rounds of reading for each.
+_SESSIONS = (
+    (2, "claude", "claude-opus-4-5", 4, 3),
+    (7, "codex", "gpt-5.1-codex", 3, 3),
+    (27, "claude", "claude-sonnet-4-5", 6, 5),
+    (50, "pi", "claude-sonnet-4-5", 3, 3),
+    (75, "claude", "claude-opus-4-5", 1, 1),
+    (122, "codex", "gpt-5", 6, 7),
+    (168, "claude", "claude-sonnet-4-5", 2, 2),
+    (195, "pi", "gpt-5", 1, 2),
+    (243, "claude", "claude-opus-4-5", 6, 4),
+    (290, "codex", "gpt-5.1-codex", 1, 1),
+    (338, "claude", "claude-sonnet-4-5", 1, 2),
+    (364, "pi", "claude-opus-4-5", 5, 6),
+    (410, "claude", "claude-haiku-4-5", 1, 1),
+    (484, "codex", "gpt-5", 2, 2),
+    (530, "claude", "claude-opus-4-5", 5, 5),
+    (578, "claude", "claude-sonnet-4-5", 2, 1),
+    (626, "codex", "gpt-5.1-codex", 1, 3),
+    (670, "claude", "claude-sonnet-4-5", 1, 1),
+)
+
+
+def write_demo(folder: Path, now: datetime | None = None) -> None:
+    """Write four weeks of sessions under `folder`, laid out as in a home folder."""
+    now, projects = now or datetime.now(UTC), load_projects()
+    for number, (hours, agent, model, task_count, depth) in enumerate(_SESSIONS):
+        rng = random.Random(number)
+        first, which = divmod(number, len(projects))
+        project = projects[which]
+        started = now - timedelta(hours=hours + 1, minutes=rng.randrange(50))
+        writer = WRITERS[agent](new_session_id(started, rng), project.cwd, model=model)
+        story = Story(writer, project, rng, depth)
+        story.tell((project.tasks[first:] + project.tasks[:first])[:task_count])
+        _save(folder, writer, writer.path)
+        for agent_id, subagent in story.subagents:
+            path = writer.path.with_suffix("") / "subagents" / f"agent-{agent_id}.jsonl"
+            _save(folder, subagent, path)
+
+
+def _save(home: Path, writer: Writer, name: PurePath) -> None:
+    path = writer.format.folders(home, {})[0] / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(writer.encode())

@@ -17,6 +17,7 @@ from sessions_app.formats.writers import WRITERS
 from sessions_app.formats.writers.base import new_session_id
 from sessions_app.formats.writers.handover import write_context
 from sessions_app.history import current_context
+from sessions_app.identity import session_uid
 from sessions_app.models import Compaction, Session, Source
 from sessions_app.resume.shell import Shell, is_directory_name
 from sessions_app.resume.target import Target, sessions_folder
@@ -124,7 +125,10 @@ def download(actor: Actor, session: Session, target: Target) -> bytes:
 
 def _content(session: Session, target: Target, pending: list[Compaction]) -> bytes:
     realized = pending[-1].uid if pending else ""
-    writer = target.writer(resume_mark(target.session_id, session.agent, session.uid, realized))
+    # The agent's id finds the parent in any store, unless it alone does not tell which it is.
+    is_plain = session.uid == session_uid(session.owner_id, session.agent, session.source_id)
+    parent_id = session.source_id if is_plain else session.uid
+    writer = target.writer(resume_mark(target.session_id, session.agent, parent_id, realized))
     header_lines = len(writer.records)
     write_context(writer, current_context(session), session.agent)
     if len(writer.records) == header_lines:

@@ -1,0 +1,63 @@
+"""Logs a made-up conversation with the bills and the pace that a real one would have."""
+
+import random
+from datetime import timedelta
+
+from sessions_app.context.estimate import message_tokens, text_tokens
+from sessions_app.demo.toolkits import Use
+from sessions_app.formats.writers import Writer
+from sessions_app.transcript import Image, Message, Role, ToolCall, Usage
+
+_SYSTEM_TOKENS = 15_000
+_BILLED_PER_ESTIMATED = 1.5
+_CACHE_LIFETIME = timedelta(minutes=5)
+
+
+class Recorder:
+    def __init__(self, writer: Writer, rng: random.Random) -> None:
+        self.writer, self.rng = writer, rng
+        self.context = _SYSTEM_TOKENS
+        self._cached = 0
+        self._billed_at = writer.now
+
+    def pause(self, shortest: float, longest: float) -> None:
+        self.writer.now += timedelta(seconds=self.rng.uniform(shortest, longest))
+
+    def prompt(self, text: str, *images: Image) -> None:
+        self._add(Message(key="", role=Role.USER, text=text, images=list(images)))
+
+    def reply(self, text: str, *uses: Use, thinking: str = "") -> None:
+        calls = [
+            ToolCall(f"call_{self.rng.getrandbits(80):020x}", use.tool, use.arguments)
+            for use in uses
+        ]
+        message = Message(key="", role=Role.ASSISTANT, text=text, thinking=thinking, calls=calls)
+        self.pause(3, 25)
+        self._add(message, self._bill(_billed(message_tokens(message))))
+        for call, use in zip(calls, uses, strict=True):
+            self.pause(0.1, 4)
+            result = Message(key="", role=Role.TOOL, call_id=call.id, tool=call.name)
+            result.text, result.is_error = use.output, use.failed
+            self._add(result)
+
+    def compact(self, summary: str) -> None:
+        self.pause(40, 90)
+        self.writer.compact(summary, self.context)
+        self._cached = _SYSTEM_TOKENS
+        self.context = _SYSTEM_TOKENS + _billed(text_tokens(summary))
+
+    def _add(self, message: Message, usage: Usage | None = None) -> None:
+        self.writer.add(message, usage)
+        self.context += _billed(message_tokens(message))
+
+    def _bill(self, output: int) -> Usage:
+        read = self._cached if self.writer.now - self._billed_at < _CACHE_LIFETIME else 0
+        fresh = self.context - read
+        self._cached, self._billed_at = self.context, self.writer.now
+        if self.writer.model.startswith("claude"):  # only Anthropic bills for writing the cache
+            return Usage(input=3, cache_read=read, cache_write=fresh - 3, output=output)
+        return Usage(input=fresh, cache_read=read, output=output)
+
+
+def _billed(estimate: int) -> int:
+    return round(estimate * _BILLED_PER_ESTIMATED)

@@ -1,0 +1,132 @@
+"""One demo session: an agent works through a project's tasks."""
+
+import random
+
+from sessions_app.demo.picture import screenshot
+from sessions_app.demo.projects import Project, Task, failed_test_run
+from sessions_app.demo.recorder import Recorder
+from sessions_app.demo.toolkits import TOOLKITS, Use
+from sessions_app.formats.writers.base import Writer, new_session_id
+from sessions_app.formats.writers.claude import ClaudeWriter
+from sessions_app.transcript import Image
+
+_COMPACTS_AT = {"claude": 160_000, "codex": 225_000, "pi": 175_000}
+_SUBAGENT_MODEL = "claude-haiku-4-5"
+_LAYERS = ("models", "services", "queries", "handlers")
+_OPENINGS = (
+    "I'll start with the code involved and its callers.",
+    "Let me find where this happens.",
+    "First I'll look at how this works today.",
+)
+_FOLLOW_UPS = (
+    "Good. Run the whole suite and commit it.",
+    "Makes sense. Check that nothing else broke, then commit.",
+    "Thanks. Full test run please, and commit if it's green.",
+)
+
+
+class Story:
+    def __init__(self, writer: Writer, project: Project, rng: random.Random, depth: int) -> None:
+        """`depth` is how many rounds of reading each task takes."""
+        self.project, self.rng, self.depth = project, rng, depth
+        self.log = Recorder(writer, rng)
+        self.tools = TOOLKITS[writer.format.agent](project.cwd)
+        self.subagents: list[tuple[str, Writer]] = []
+        self._done: list[Task] = []
+
+    def tell(self, tasks: list[Task]) -> None:
+        self.log.writer.name(tasks[0].title)
+        for task in tasks:
+            prompt = task.prompt if self._done else f"{task.prompt}\n\n{self.project.rule}"
+            images = [Image("image/png", screenshot())] if task.has_screenshot else []
+            self.log.prompt(prompt, *images)
+            self._investigate(task)
+            self._fix(task)
+            self.log.pause(30, 240)
+            self._commit(task)
+            self._done.append(task)
+            self.log.pause(*self.rng.choice(((40, 200), (40, 200), (900, 3000))))
+
+    def _investigate(self, task: Task) -> None:
+        callers = [self._some_module() for _ in range(3)]
+        matches = [f"{task.file}:9:def {task.function}:"]
+        matches += (f"{path}:{self.rng.randint(20, 200)}:    {task.function}" for path in callers)
+        search = self.tools.run(f"rg -n {task.name}", "\n".join(matches))
+        self.log.reply(self.rng.choice(_OPENINGS), search)
+        self._plan(task, done=0)
+        if isinstance(self.log.writer, ClaudeWriter) and len(self._done) == 1:
+            self._delegate(task, callers)
+        for _ in range(self.depth):
+            self.log.reply("", self._read(self._some_module()), self._read(self._some_module()))
+            if self.log.context > _COMPACTS_AT[self.log.writer.format.agent]:
+                self.log.compact(self._summary(task))
+        source = f"{self.project.module(task.file, 6)}\n\n{task.source(task.before)}\n"
+        self.log.reply("", self.tools.read(task.file, source))
+
+    def _fix(self, task: Task) -> None:
+        before, attempt, after = map(task.source, (task.before, task.attempt, task.after))
+        command = f"pytest -q {task.test_file}"
+        self.log.reply(
+            f"Found it in `{task.name}`: {task.cause}.",
+            self.tools.edit(task.file, before, attempt),
+            thinking=f"The callers all go through {task.name}, so one change there covers them.",
+        )
+        self._plan(task, done=1)
+        self.log.reply("", self.tools.run(command, failed_test_run(task), failed=True))
+        self.log.reply(task.snag, self.tools.edit(task.file, attempt, after))
+        self.log.reply("", self.tools.run(command, "............\n12 passed in 1.87s"))
+        self._plan(task, done=2)
+        self.log.reply(
+            f"Fixed in `{task.file}`.\n\n**Cause:** {task.cause}.\n\n```python\n{after}\n```\n\n"
+            f"- My first try failed `{task.test}`. {task.snag}\n"
+            f"- All 12 tests in `{task.test_file}` pass. I have not run the rest yet."
+        )
+
+    def _commit(self, task: Task) -> None:
+        self.log.prompt(self.rng.choice(_FOLLOW_UPS))
+        self.log.reply("", self.tools.run("pytest -v", self.project.verbose_test_run()))
+        commit = f"{self.rng.getrandbits(28):07x}"
+        output = f"[main {commit}] {task.title}\n 1 file changed"
+        self.log.reply("", self.tools.run(f'git commit -am "{task.title}"', output))
+        self._plan(task, done=3)
+        self.log.reply(f"The whole suite passes. Committed as `{commit}`.")
+
+    def _plan(self, task: Task, done: int) -> None:
+        steps = (f"Trace the callers of {task.name}", task.title, "Run the whole suite and commit")
+        statuses = ["completed"] * done + ["in_progress", "pending", "pending"]
+        if use := self.tools.plan(dict(zip(steps, statuses, strict=False))):
+            self.log.reply("", use)
+
+    def _delegate(self, task: Task, callers: list[str]) -> None:
+        parent, agent_id = self.log.writer, f"a{self.rng.getrandbits(64):016x}"
+        writer = ClaudeWriter(
+            new_session_id(parent.now, self.rng), parent.cwd, model=_SUBAGENT_MODEL
+        )
+        writer.common |= {"sessionId": parent.session_id, "agentId": agent_id, "isSidechain": True}
+        request = f"Find every caller of {task.name} and say what each expects of it."
+        report = f"`{task.name}` has {len(callers)} callers, and none relies on its internals:\n\n"
+        report += "\n".join(f"- `{path}`" for path in callers)
+        subagent = Recorder(writer, self.rng)
+        subagent.prompt(request)
+        for path in callers:
+            subagent.reply("", self._read(path))
+        subagent.reply(report)
+        self.subagents.append((agent_id, writer))
+        arguments = {"description": "Survey callers", "subagent_type": "Explore", "prompt": request}
+        self.log.reply("I'll have a subagent survey the callers.", Use("Agent", arguments, report))
+        parent.now = max(parent.now, writer.now)
+        parent.records[-1]["toolUseResult"] = {"agentId": agent_id}
+
+    def _some_module(self) -> str:
+        return f"{self.rng.choice(_LAYERS)}/{self.rng.choice(self.project.nouns)}.py"
+
+    def _read(self, path: str) -> Use:
+        return self.tools.read(path, self.project.module(path, random.Random(path).randint(12, 34)))
+
+    def _summary(self, current: Task) -> str:
+        done = "\n".join(f"- {task.title} (`{task.file}`): {task.cause}." for task in self._done)
+        return (
+            "This session continues an earlier conversation that ran out of context.\n\n"
+            f"## Done and committed\n{done}\n\n## Current request\n{current.prompt}\n\n"
+            f"## Next step\nRead `{current.file}`, fix `{current.name}` and run its tests."
+        )
