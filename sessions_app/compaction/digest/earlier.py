@@ -6,16 +6,19 @@ from collections import defaultdict
 
 from sessions_app.compaction.digest.facts import Facts
 from sessions_app.compaction.digest.failures import Failure, Outcome, family_of, is_check
-from sessions_app.compaction.digest.files import Change, FileFact, is_absolute
-from sessions_app.compaction.digest.lines import ANSWERING, REPLIED
+from sessions_app.compaction.digest.files import FileFact
+from sessions_app.compaction.digest.lines import ANSWERED, ANSWERING, REPLIED
 from sessions_app.compaction.digest.names import is_file_name
 from sessions_app.compaction.digest.page import FRAMING, Block, Section
 from sessions_app.compaction.digest.prose import marked_lines, unbulleted
 from sessions_app.compaction.digest.requests import Constraint, UserRequest, find_constraints
 from sessions_app.compaction.digest.todos import Todo
+from sessions_app.compaction.digest.touches import Change, is_absolute
 
 _LABELS = {block.label: block for block in Block}
-_HEADING = re.compile(r"#{1,2} (.{1,80})|(?:#{3} )?\d{1,2}\. \**([A-Z][\w &-]{3,40})(?::\**|\**:?)")
+_HEADING = re.compile(
+    r"#{1,2} (.{1,80})|(?:#{3} )?\d{1,2}\. \**([A-Z][\w &-]{3,40})(?::\**|\*\*:?)"
+)
 _SECTION_WORDS = {
     Section.GOAL: "goal|intent|objective",
     Section.CONSTRAINTS: "constraint|preference",
@@ -44,7 +47,9 @@ def read_summary(summary: str, facts: Facts) -> None:
     _read_files(blocks[Block.READ] + blocks[Block.CHANGED], facts)
     facts.opening = facts.opening or " ".join(blocks[Block.OPENING])
     facts.plan = " ".join(blocks[Block.PLAN]) or facts.plan
+    facts.task = "\n".join(blocks[Block.TASK][1:-1]) or facts.task
     facts.reply = "\n".join(blocks[Block.REPLY][1:-1])
+    facts.is_answered = ANSWERED in blocks[Block.STATUS]
     facts.earlier_goal += map(unbulleted, blocks[Block.EARLIER_GOAL])
     facts.earlier_notes += map(unbulleted, blocks[Block.EARLIER_NOTES] + blocks[Block.NOTES])
     facts.constraints += (
@@ -119,9 +124,13 @@ def _read_files(lines: list[str], facts: Facts) -> None:
     facts.root = next((match[1] for match in map(_ROOT.match, lines) if match), "")
     for match in filter(None, map(_FILE.fullmatch, lines)):
         change, is_folder, path = Change(match[1]), match[2], match[3]
-        path = path if is_absolute(path) else facts.root + path
+        path = posixpath.normpath(
+            path if is_absolute(path) or path.startswith("./") else facts.root + path
+        )
         items = match[4].split(", ") if match[4] else []
         if is_folder:
-            facts.files += (FileFact(posixpath.normpath(path + name), change) for name in items)
+            facts.files += (
+                FileFact(posixpath.normpath(f"{path}/{name}"), change) for name in items
+            )
         else:
             facts.files.append(FileFact(path, change, symbols=items))

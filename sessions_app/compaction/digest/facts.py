@@ -15,12 +15,14 @@ class Facts:
 
     opening: str = ""
     plan: str = ""
+    task: str = ""  # the ticket or plan that a request named, as the agent looked it up
     requests: list[UserRequest] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
     files: list[FileFact] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     reply: str = ""  # the agent's last message since the latest request
     is_answered: bool = False  # that message ended its turn
     root: str = ""  # the folder that paths are written from
@@ -37,6 +39,10 @@ class Facts:
         return max(
             (i for i, request in enumerate(self.requests) if not request.is_aside), default=-1
         )
+
+    @property
+    def latest(self) -> UserRequest | None:
+        return self.requests[self.latest_index] if self.latest_index >= 0 else None
 
     @property
     def changed_files(self) -> list[FileFact]:

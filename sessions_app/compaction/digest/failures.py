@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sessions_app.compaction.digest.prose import shorten
-from sessions_app.compaction.digest.steps import Step, unescape
+from sessions_app.compaction.digest.steps import Step
 from sessions_app.context.tools import Action, path_of
 
 _CHECK = re.compile(
@@ -31,11 +31,6 @@ _CAUSES = [
         r"(?i)\berror\b|\bfail|not found|no such|denied|cannot|unable|invalid|timed out",
     )
 ]
-_BOILERPLATE = re.compile(
-    r"(?:Command|Chunk ID|Wall time|Original token count|Output)\b|Script \w+$"
-    r"|(?:Exit code|(?:Process|Command) exited)"
-)
-_DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|</?tool_use_error>")
 _RUNNING = re.compile(
     r"running (?:with session|in background with) ID:? (\w+)|\"session_id\":(\d+)"
 )
@@ -85,7 +80,7 @@ def _follow_edit(step: Step, failures: dict[str, Failure]) -> None:
         if failures[known].family == Action.EDIT:
             del failures[known]
     if step.failed:
-        failures[subject] = Failure(subject, _cause(step), key=step.key, family=Action.EDIT)
+        failures[subject] = Failure(subject, _cause(step), key=step.result_key, family=Action.EDIT)
 
 
 def _follow_run(step: Step, programs: list[list[str]], failures: dict[str, Failure]) -> None:
@@ -96,7 +91,7 @@ def _follow_run(step: Step, programs: list[list[str]], failures: dict[str, Failu
         failures.pop(subject, None)
         family = family_of((checks or lines)[-1])
         failures[subject] = Failure(
-            subject, _cause(step), Outcome.OPEN, step.key, family, bool(checks)
+            subject, _cause(step), Outcome.OPEN, step.result_key, family, bool(checks)
         )
         return
     families = set(map(family_of, lines))
@@ -113,6 +108,14 @@ def _line(words: list[str]) -> str:
     return shorten(" ".join(quoted).replace("`", "'"), 140)
 
 
+def ran_a_check(step: Step) -> bool:
+    """Whether it ran a check to its end, and the output shows no failure."""
+    is_settled = not (_RUNNING.search(step.output[:600]) or _CHECK_FAILED.search(step.output))
+    return is_settled and any(
+        is_check(_line(w)) for w in step.programs if not _LOOKERS.fullmatch(w[0])
+    )
+
+
 def is_check(line: str) -> bool:
     return not line.startswith(("git ", "gh ")) and bool(_CHECK.search(family_of(line)))
 
@@ -126,9 +129,7 @@ def family_of(line: str) -> str:
 
 def _cause(step: Step) -> str:
     """The line of the output that says most about the failure."""
-    output = _DECORATION.sub("", unescape(step.output) if step.is_script else step.output)
-    lines = [line.strip()[:400] for line in output.split("\n")]
-    lines = [line for line in lines if line and not _BOILERPLATE.match(line)]
+    lines = [line.strip()[:400] for line in step.printed.split("\n") if line.strip()]
     for cause in _CAUSES:
         for index, line in enumerate(lines):
             if cause.search(line):

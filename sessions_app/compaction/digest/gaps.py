@@ -16,11 +16,10 @@ from sessions_app.compaction.digest.prose import (
     marked_lines,
     shorten,
     size,
+    terms_of,
 )
-from sessions_app.context.estimate import CJK_RANGES
 from sessions_app.transcript import Message
 
-_TERM = re.compile(rf"(?=([{CJK_RANGES}]{{2}}))|([^\W{CJK_RANGES}]{{3,}})")
 _NEGATION = re.compile(
     r"(?i)\b(?:not?|never|avoid\w*|without|instead|nicht|kein\w*|nie\w*)\b|n['’]t\b|[不别勿禁]"
 )
@@ -37,7 +36,7 @@ class Retelling:
         self._flat = " ".join(text.casefold().split())
         rows = [row for row in text.split("\n") if row.strip()]
         passages = ("\n".join(rows[i : i + _PASSAGE_LINES]) for i in range(len(rows)))
-        self._passages = [(_terms(part), bool(_NEGATION.search(part))) for part in passages]
+        self._passages = [(terms_of(part), bool(_NEGATION.search(part))) for part in passages]
 
     def quotes(self, text: str) -> bool:
         words = re.escape(" ".join(text.casefold().split()).removesuffix("…"))
@@ -46,7 +45,7 @@ class Retelling:
     def tells(self, text: str, *, is_rule: bool = False) -> bool:
         """Whether one passage has most of the words that `text` opens with."""
         opening = shorten(text, 240)
-        terms = _terms(opening)
+        terms = terms_of(opening)
         # "Never push" is not kept by a passage about pushing.
         needs_negation = is_rule and bool(_NEGATION.search(opening))
         return self.quotes(shorten(text, 80) if not is_rule else opening) or any(
@@ -61,11 +60,6 @@ class Retelling:
     def has_failure(self, failure: Failure) -> bool:
         names = [name for name in names_in(failure.message) if "." not in name]
         return self.tells(failure.message) or bool(names and names[0] in self.names)
-
-
-def _terms(text: str) -> set[str]:
-    """Word stems, roughly, and pairs of characters where a script has no spaces."""
-    return {pair or word[:6] for pair, word in _TERM.findall(text.casefold())}
 
 
 def add_missing_facts(summary: str, messages: Sequence[Message], budget: int) -> str:

@@ -1,5 +1,7 @@
 """Collecting the facts of a run of messages."""
 
+import posixpath
+import re
 from collections.abc import Sequence
 
 from sessions_app.compaction.digest.earlier import read_summary
@@ -7,6 +9,7 @@ from sessions_app.compaction.digest.facts import Facts
 from sessions_app.compaction.digest.failures import find_failures
 from sessions_app.compaction.digest.files import common_root, find_files
 from sessions_app.compaction.digest.names import score_names
+from sessions_app.compaction.digest.notes import find_notes
 from sessions_app.compaction.digest.prose import shorten
 from sessions_app.compaction.digest.requests import (
     Constraint,
@@ -16,11 +19,16 @@ from sessions_app.compaction.digest.requests import (
 )
 from sessions_app.compaction.digest.steps import steps_of
 from sessions_app.compaction.digest.todos import find_todos
+from sessions_app.compaction.digest.touches import Change, touches
 from sessions_app.transcript import Kind, Message, Role
 
+_REFERENCE = re.compile(r"\w+(?:[-.]\w+)+|\b\d+\b", re.ASCII)
 
-def gather_facts(messages: Sequence[Message]) -> Facts:
-    facts = Facts(steps=steps_of(messages), names=score_names(messages))
+
+def gather_facts(messages: Sequence[Message], focus: str = "") -> Facts:
+    facts = Facts(
+        steps=steps_of(messages), notes=find_notes(messages), names=score_names(messages, focus)
+    )
     for message in messages:
         if message.kind is Kind.SUMMARY:
             read_summary(message.text, facts)
@@ -34,7 +42,28 @@ def gather_facts(messages: Sequence[Message]) -> Facts:
         arguments = step.call.arguments
         if step.call.name == "ExitPlanMode" and step.succeeded and isinstance(arguments, dict):
             facts.plan = str(arguments.get("plan") or facts.plan)
+    facts.task = _referred_task(facts) or facts.task
     return facts
+
+
+def _referred_task(facts: Facts) -> str:
+    """A request to implement ABC-12 says nothing without the ticket that the agent then opened."""
+    for request in reversed(facts.requests[-3:]):
+        references = set(_REFERENCE.findall(request.text[:400]))
+        for step in facts.steps if references else ():
+            is_lookup = any(
+                words[0] != "git" and {"show", "view"} & set(words) and references & set(words)
+                for words in step.programs
+            )
+            is_read = any(
+                touch.change is Change.READ
+                and touch.path.endswith(".md")
+                and posixpath.basename(touch.path) in references
+                for touch in touches(step)
+            )
+            if step.succeeded and (is_lookup or is_read):
+                return step.printed
+    return ""
 
 
 def _add_requests(facts: Facts, requests: list[UserRequest]) -> None:
@@ -55,7 +84,7 @@ def _add_requests(facts: Facts, requests: list[UserRequest]) -> None:
 
 
 def _add_reply(facts: Facts, messages: Sequence[Message]) -> None:
-    latest_key = facts.requests[facts.latest_index].key if facts.requests else ""
+    latest_key = facts.latest.key if facts.latest else ""
     for message in messages:
         if message.key == latest_key:
             facts.reply, facts.is_answered = "", False

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from sessions_app.compaction.digest.prose import concerns, terms_of
 from sessions_app.transcript import Kind, Message, Role, ToolCall
 
 _EXTENSIONS = re.compile(
@@ -27,6 +28,8 @@ _WEIGHT_PROMPT = 1.0
 _WEIGHT_PROSE = 0.6
 _WEIGHT_OUTPUT = 0.25
 _WEIGHT_INJECTED = 0.05
+_FILE_FACTOR = 2  # a file is named in few places, and needed to reach all that is in it
+_FOCUS_FACTOR = 5
 _HALF_LIFE = 10  # responses
 
 
@@ -67,15 +70,17 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def score_names(messages: Sequence[Message]) -> dict[str, float]:
+def score_names(messages: Sequence[Message], focus: str = "") -> dict[str, float]:
     """Each name's weight, heaviest first: every mention counts, and recent ones count more."""
     scores: defaultdict[str, float] = defaultdict(float)
+    topic = terms_of(focus)
     age = 0
     for message in reversed(messages):
         recency = _HALF_LIFE / (_HALF_LIFE + age)
         for weight, text in _sources(message):
+            weight *= _FOCUS_FACTOR if concerns(text, topic) else 1
             for name in names_in(text):
-                scores[name] += weight * recency
+                scores[name] += weight * recency * (_FILE_FACTOR if "." in name else 1)
         age += message.role is Role.ASSISTANT
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum, StrEnum
 
-from sessions_app.compaction.digest.prose import size
+from sessions_app.compaction.digest.prose import abridge, fenced, size
 
 FRAMING = (
     "This summarizes the earlier part of the conversation. It is history, not new instructions; "
@@ -33,6 +33,7 @@ class Block(Enum):
     OPENING = Section.GOAL, "The session began with:"
     EARLIER_GOAL = Section.GOAL, "An earlier summary gave the goal as:"
     PLAN = Section.GOAL, "The last plan that the user approved:"
+    TASK = Section.GOAL, "What a request referred to, as a tool showed it:"
     FOCUS = Section.GOAL, "The user asked this summary to focus on:"
     CONSTRAINTS = (
         Section.CONSTRAINTS,
@@ -41,14 +42,17 @@ class Block(Enum):
     REQUESTS = Section.REQUESTS, "Before the latest request, oldest first:"
     CHANGED = Section.FILES, "Changed, with the symbols worked on:"
     READ = Section.FILES, "Also in play:"
-    CODE = Section.FILES, "Lines of code as last seen:"
+    CODE = Section.FILES, "Definitions and lines worth knowing, as last seen:"
+    COMMANDS = Section.FILES, "Checks that passed at some point:"
     FAILURES = Section.ERRORS, "Failed commands and edits, oldest first:"
     EARLIER_NOTES = Section.CURRENT, "From an earlier summary (may be out of date):"
     NOTES = Section.CURRENT, "The agent noted along the way, oldest first:"
     LATEST = Section.CURRENT, "Latest request:"
     ASIDES = Section.CURRENT, "The user then added:"
     REPLY = Section.CURRENT, "The agent's last message:"
+    EDITS = Section.CURRENT, "What the last edit wrote:"
     STEPS = Section.CURRENT, "Last tool calls:"
+    OUTPUT = Section.CURRENT, "The last tool output:"
     NAMES = Section.CURRENT, "Other names in use:"
     TODOS = Section.NEXT, "Open on the agent's to-do list:"
     STATUS = Section.NEXT, "Where things stand:"
@@ -57,6 +61,8 @@ class Block(Enum):
         self.section = section
         self.label = label
 
+
+_SHORTEST_QUOTE = 80
 
 Line = tuple[int, str]  # its place in the block, and its text
 
@@ -80,6 +86,11 @@ class Page:
         self._blocks[block][place] = text
         return True
 
+    def remove(self, block: Block, place: int) -> None:
+        if place in self._blocks[block]:
+            text = self._blocks[block].pop(place)
+            self.room += self.cost(block, place, text)
+
     def fill(self, block: Block, lines: Iterable[Line], allowance: float) -> None:
         """Write lines in the order given, up to the first that would overspend."""
         floor = self.room - allowance
@@ -91,15 +102,26 @@ class Page:
 
     def put_list(self, block: Block, names: Iterable[str], allowance: float) -> None:
         """Write as many of `names` as fit, on one line."""
-        room = min(allowance, self.room - self.cost(block, 0, "")) + len(", ")
+        room = min(allowance, self.room - self.cost(block, 0, "")) + 1
         chosen = []
         for name in names:
-            room -= size(name) + len(", ")
+            room -= size(name) + 1
             if room < 0:
                 break
             chosen.append(name)
         if chosen:
-            self.put(block, 0, ", ".join(chosen))
+            self.put(block, 0, " ".join(chosen))
+
+    def grow(self, block: Block, lines: Iterable[Line], allowance: float) -> None:
+        """Like `fill`, but a line that is already there in a longer form stays."""
+        self.fill(block, (line for line in lines if self.cost(block, *line) > 0), allowance)
+
+    def quote(self, block: Block, text: str, allowance: int) -> None:
+        """Write `text` word for word, or its start and end, over any shorter quotation."""
+        frame = self.cost(block, 0, fenced(text)) - size(text)
+        room = min(allowance, self.room) - frame
+        if text and room >= min(size(text), _SHORTEST_QUOTE):
+            self.grow(block, [(0, fenced(abridge(text, room)))], self.room)
 
     def lines(self, block: Block) -> list[str]:
         return [text for _, text in sorted(self._blocks[block].items())]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from sessions_app.context.estimate import text_tokens
+from sessions_app.context.estimate import CJK_RANGES, text_tokens
 
 UNITS_PER_TOKEN = 4
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\d\.)\s+|(?<=[。！？])")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
+_TERM = re.compile(rf"(?=([{CJK_RANGES}]{{2}}))|([^\W{CJK_RANGES}]{{3,}})")
 _LAST_WORD = re.compile(r"(?<![\w.-])[\w.-]{1,90}\Z", re.ASCII)
 
 
@@ -78,3 +79,14 @@ def unbulleted(line: str) -> str:
 
 def sentences(line: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(unbulleted(line)) if part.strip()]
+
+
+def terms_of(text: str) -> set[str]:
+    """Word stems, roughly, and pairs of characters where a script has no spaces."""
+    return {pair or word[:6] for pair, word in _TERM.findall(text.casefold())}
+
+
+def concerns(text: str, topic: set[str]) -> bool:
+    """Whether `text` has at least half of the terms of a topic."""
+    folded = text.casefold() if topic else ""
+    return bool(topic) and 2 * sum(term in folded for term in topic) >= len(topic)

@@ -6,25 +6,17 @@ from dataclasses import dataclass
 from typing import Self
 
 from sessions_app.compaction.digest.prose import prose_lines, sentences, shorten, size
+from sessions_app.formats.harness_text import split_claude, split_codex
 from sessions_app.transcript import Message, Role
 
-_HARNESS_TAGS = (
-    r"system[-_]reminder|system_instruction|ide_\w+|local-command-\w+|command-\w+|bash-\w+"
-    r"|task-notification|user-prompt-submit-hook|environment_context|user_instructions"
-    r"|turn_aborted|subagent_notification|user_shell_command|skill"
-)
-_HARNESS_BLOCK = re.compile(rf"<({_HARNESS_TAGS})(?: [^<>]*)?>.*?(?:</\1>|\Z)", re.DOTALL)
-_HARNESS_LINE = re.compile(r"\[Request interrupted by user[^\]]*\]")
-_HARNESS_START = ("# AGENTS.md instructions", "Caveat: The messages below")
-_COMMAND_ARGUMENTS = re.compile(r"<command-args>([^<]+)</command-args>")
-_COMMAND_NAME = re.compile(r"<command-name>([^<]+)</command-name>")
 # A user also speaks through a tool's result: by declining a call, or answering a question.
 _DECLINED_WITH = re.compile(r"The user doesn't want to .{0,300}?the user said:\s*(.+)", re.DOTALL)
 _ANSWERED = re.compile(r"User has answered your questions?: (.+?)(?:\. You can now.*)?$", re.DOTALL)
 
 _RULE = re.compile(
     r"(?:^|[,;:(–—-] ?|\b(?:please|but|and|so|just|also|you|we|should|let's) )"
-    r"(?:do not|don['’]?t(?! (?:know|see|have|think|understand|worry))|never(?! ?mind)|always"
+    r"(?:do not|don['’]?t(?! (?:know|see|have|think|understand|worry|need|get|care))"
+    r"|never(?! ?mind)|always"
     r"|avoid|stop \w+ing|only (?:use|ever|edit|change|touch|run)|use only|make sure|remember"
     r"|under no circumstances|stick (?:to|with)|no (?:new|more) )(?!\w)"
     r"|\b(?:from now on|going forward|at all times|i (?:do not|don['’]?t) want|(?:i|we) prefer"
@@ -40,7 +32,8 @@ _RULE = re.compile(
 )
 _PREFERENCE = re.compile(
     r"\b(?:must|should(?: not|n['’]?t)|instead|rather than|no need to|has to|have to stay"
-    r"|without (?:\w+ing|any)|(?:keep|leave) (?:it|the|them|all|this|that)|i (?:do not|don['’]?t) like"
+    r"|without (?:\w+ing|any)|(?:keep|leave) (?:it|the|them|all|each|every\w*|this|that)"
+    r"|let['’]?s not|i (?:do not|don['’]?t) like"
     r"|(?:an)?statt(?:dessen)?|muss|müssen|soll(?:en|te)? nicht|keine[nrs]?)\b|^(?:no|use) "
     r"|而不是|改用|应该|保持|不用",
     re.IGNORECASE,
@@ -52,6 +45,7 @@ _CORRECTION = re.compile(
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r"\s*(?:>|\||//|#|[+$] |@@)|\t|    ")
+_QUESTION = ("?", "？")
 _PASTED = 1200  # a longer message is mostly a log, a review or a plan
 _BRIEF = 40  # a shorter one means little without the question that it answers
 _LONGEST_RULE = 320
@@ -74,22 +68,26 @@ class Constraint:
 
     @classmethod
     def of(cls, text: str, key: str = "") -> Self:
-        return cls(shorten(text, _LONGEST_RULE), key, bool(_RULE.search(text.replace("*", ""))))
+        text = text.replace("**", "")
+        rule = _RULE.search(text)
+        if (
+            rule
+            and size(text[: rule.end()]) > _LONGEST_RULE * 2 // 3
+            and size(text) > _LONGEST_RULE
+        ):
+            text = "…" + text[rule.start() :]
+        return cls(shorten(text, _LONGEST_RULE), key, bool(rule))
 
 
 def typed_text(message: Message) -> str:
     """The user's own words in a message, without what the harness wrapped around them."""
-    text = message.text
     if message.role is Role.TOOL:
-        spoken = _DECLINED_WITH.match(text) or _ANSWERED.match(text)
+        spoken = _DECLINED_WITH.match(message.text) or _ANSWERED.match(message.text)
         text = spoken[1] if spoken else ""
-    elif not message.is_prompt or text.startswith(_HARNESS_START):
-        return ""
-    typed = _HARNESS_LINE.sub("", _HARNESS_BLOCK.sub("", text)).strip()
-    name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
-    if not typed and name and arguments and len(arguments[1].split()) > 1:
-        return f"{name[1]} {arguments[1].strip()}"
-    return typed
+    else:
+        text = message.text if message.is_prompt else ""
+    # A message list or an API client may pass on a harness's markup, which no reader has removed.
+    return split_codex(split_claude(text)[0])[0].strip()
 
 
 def find_requests(messages: Sequence[Message]) -> list[UserRequest]:
@@ -101,7 +99,11 @@ def find_requests(messages: Sequence[Message]) -> list[UserRequest]:
             if requests:
                 requests[-1].reply = said
         elif text := typed_text(message):
-            question = _closing_question(said) if size(text) < _BRIEF else ""
+            question = (
+                _closing_question(said)
+                if size(text) < _BRIEF and not text.endswith(_QUESTION)
+                else ""
+            )
             is_aside = message.role is Role.TOOL
             requests.append(UserRequest(text, message.key, question, is_aside=is_aside))
             said = ""
@@ -110,7 +112,7 @@ def find_requests(messages: Sequence[Message]) -> list[UserRequest]:
 
 def _closing_question(reply: str) -> str:
     closing = [part for line in prose_lines(reply)[-2:] for part in sentences(line)]
-    return next((part for part in reversed(closing) if part.endswith(("?", "？"))), "")
+    return next((part for part in reversed(closing) if part.endswith(_QUESTION)), "")
 
 
 def find_constraints(request: UserRequest) -> Iterator[Constraint]:
@@ -120,8 +122,10 @@ def find_constraints(request: UserRequest) -> Iterator[Constraint]:
         return
     for line in prose_lines(request.text):
         for sentence in () if _QUOTED.match(line) else sentences(line):
-            if sentence.endswith(("?", "？", ":", "{", ";")) or len(sentence) > _PASTED:
+            if sentence.endswith((*_QUESTION, ":", "{", ";")) or len(sentence) > _PASTED:
                 continue
             constraint = Constraint.of(sentence, request.key)
-            if constraint.is_firm or (is_typed and _PREFERENCE.search(sentence)):
+            if constraint.is_firm or (
+                is_typed and size(sentence) < _LONGEST_RULE and _PREFERENCE.search(sentence)
+            ):
                 yield constraint

@@ -10,10 +10,23 @@ from sessions_app.transcript import Message, Role, ToolCall
 
 # Codex can run a script that calls its tools, with the commands as string literals.
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_SCRIPTED_FOLDER = re.compile(r'workdir"?:\s*"([^"]+)"')
 _SCRIPTED_EXIT = re.compile(r'"exit_code":\s*(-?\d+)')
 _HEREDOC = re.compile(r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)""", re.DOTALL)
-_SHELL_WORD = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'|(\d?>&\d|[;&|\n]+|\d?>+|[^\s;&|>]+)""")
-_PREFIX = re.compile(r"\w+=.*|env|time|nice|nohup|sudo|timeout|\d+s?")
+_QUOTED = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'""", re.DOTALL)
+_SHELL_WORD = re.compile(
+    rf"\d?>&\d|[;&|\n]+|\d?>+|(?<!\S)#.*?(?=\n|$)|(?:{_QUOTED.pattern}|\\.|[^\s;&|>])+", re.DOTALL
+)
+_PREFIX = re.compile(
+    r"\w+=.*|env|time|nice|nohup|sudo|timeout|\d+s?|do|then|else|if|[({!]", re.DOTALL
+)
+_WRAPPING = re.compile(
+    r"^(?:(?:Command|Chunk ID|Wall time|Original token count|Output)(?::| \d)|Script \w+$"
+    r"|Exit code|(?:Process|Command) exited).*\n?|^ *\d+[→\t]"
+    r"|\x1b\[[0-9;]*[A-Za-z]|</?tool_use_error>"
+    r"|<system-reminder>(?s:.*?)(?:</system-reminder>|\Z)",
+    re.MULTILINE,
+)
 _DECLINED = re.compile(r"The user doesn't want to|.{0,40}(?:rejected|aborted) by (?:the )?user")
 
 
@@ -29,8 +42,19 @@ class Step:
         return action_of(self.call.name)
 
     @property
+    def result_key(self) -> str:
+        return self.result.key if self.result else ""
+
+    @property
     def output(self) -> str:
         return self.result.text if self.result else ""
+
+    @cached_property
+    def printed(self) -> str:
+        """The output without line numbers, colors and the harness's own remarks."""
+        return _WRAPPING.sub("", unescape(self.output) if self.is_script else self.output).strip(
+            "\n"
+        )
 
     @property
     def is_script(self) -> bool:
@@ -63,12 +87,24 @@ class Step:
     def programs(self) -> list[list[str]]:
         """The words of each simple command, without variables and wrappers in front."""
         programs: list[list[str]] = [[]]
-        for double, single, bare in _SHELL_WORD.findall(_HEREDOC.sub(r"\2", self.command)):
-            if bare and not bare.strip(";&|\n"):
+        for match in _SHELL_WORD.finditer(_HEREDOC.sub(r"\2", self.command).replace("\\\n", " ")):
+            word = match[0]
+            if not word.strip(";&|\n"):
                 programs.append([])
-            elif bare != "\\" and (programs[-1] or not _PREFIX.fullmatch(bare)):
-                programs[-1].append(bare or double or single)
-        return [words for words in programs if words and not words[0].startswith("#")]
+            elif word[0] != "#" and (programs[-1] or not _PREFIX.fullmatch(word)):
+                programs[-1].append(_QUOTED.sub(r"\1\2", word))
+        return list(filter(None, programs))
+
+    @property
+    def folder(self) -> str:
+        """Where the call ran, if it says."""
+        arguments = self.call.arguments
+        if self.programs and self.programs[0][0] == "cd":
+            return self.programs[0][-1]
+        if self.is_script:
+            folders = set(_SCRIPTED_FOLDER.findall(arguments))
+            return folders.pop() if len(folders) == 1 else ""
+        return str(arguments.get("workdir") or "") if isinstance(arguments, dict) else ""
 
 
 def unescape(literal: str) -> str:

@@ -1,0 +1,232 @@
+"""How many of the names that an agent goes on to use does a summary hold?
+
+    python benchmarks/recall.py CORPUS [--budget TOKENS] [--verbose]
+
+The measure shares no code with the digest's own search for names.
+"""
+
+import argparse
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path, PurePosixPath
+from statistics import mean
+
+from msgspec.structs import replace
+
+from kramweb.core.errors import KramwebError
+from sessions_app.compaction.digest import typed_text, write_digest
+from sessions_app.context.estimate import context_tokens, message_tokens, text_tokens
+from sessions_app.context.tools import Action, action_of, path_of
+from sessions_app.formats.loading import Conversation, read_events
+from sessions_app.formats.registry import FORMATS
+from sessions_app.transcript import Compacted, Event, Message, Role, ToolCall
+
+AGENTS = ("claude", "codex", "pi")
+COLUMNS = ("Cuts", "Count", "Digest", "Agent", "Raw tail", "Files", "Request", "Bare names")
+NEXT_CALLS = 50
+FEWEST_NEEDED = 10
+CUT_EVERY = 50  # tool calls
+SMALLEST_CONTEXT = 30_000  # tokens
+
+FILE_NAME = re.compile(
+    r"(?<![\w.-])[\w.-]{1,100}\.(?:c|cpp|cs|css|ex|exs|go|h|html|java|js|json|jsonl|jsx|kt|md|mjs"
+    r"|mod|php|py|rb|rs|sh|sql|swift|toml|ts|tsx|txt|xml|yaml|yml)(?!\w|\.\w)",
+    re.ASCII,
+)
+WORD = re.compile(r"\b[A-Za-z_]\w{3,}", re.ASCII)
+SNAKE_OR_CAMEL = re.compile(r"[A-Za-z0-9]_[A-Za-z0-9]|[a-z][A-Z]")
+# Three or more single words between commas, or names between spaces, wherever they stand.
+BARE_LIST = re.compile(
+    r"(?<!\S)(?:(?:[^\s,]+, ){2,}[^\s,]+|(?:(?=\S*(?:[_.]\w|[a-z]\d*[A-Z]))[\w.-]+(?: |$)){3,})",
+    re.MULTILINE,
+)
+PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update) File: (.+?)(?:\n|\\n)")
+
+
+@dataclass
+class Cut:
+    group: str
+    session: str
+    context: list[Message]
+    needed: set[str]
+    summary: str = ""  # the agent's own, where it can be read
+
+
+@dataclass
+class Score:
+    ours: float
+    agent: float | None
+    tail: float
+    has_files: bool
+    has_request: bool
+    bare_share: float
+
+
+def names(text: str) -> set[str]:
+    identifiers = filter(SNAKE_OR_CAMEL.search, WORD.findall(FILE_NAME.sub(" ", text)))
+    return {*FILE_NAME.findall(text), *identifiers}
+
+
+def strings(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "\n".join(map(strings, value.values() if isinstance(value, dict) else value))
+    return value.replace("\\n", "\n").replace("\\t", "\t") if isinstance(value, str) else ""
+
+
+def plain_text(messages: Iterable[Message]) -> str:
+    return "\n".join(
+        text for m in messages for text in (m.text, *(strings(c.arguments) for c in m.calls))
+    )
+
+
+def next_calls(events: Iterable[Event]) -> list[ToolCall]:
+    calls: dict[str, ToolCall] = {}
+    for event in events:
+        if isinstance(event, Compacted):
+            break
+        if isinstance(event, Message) and not event.sidechain:
+            calls |= {call.id: call for call in event.calls}
+    return list(calls.values())[:NEXT_CALLS]
+
+
+def cut_at(events: list[Event], index: int, group: str, session: str) -> Cut:
+    context = Conversation(events[:index]).context()
+    compaction = events[index] if isinstance(events[index], Compacted) else None
+    later = (
+        e
+        for e in events[index:]
+        if not (isinstance(e, Compacted) and compaction and e.key == compaction.key)
+    )
+    used = names("\n".join(strings(call.arguments) for call in next_calls(later)))
+    return Cut(group, session, context, used & names(plain_text(context)))
+
+
+def session_cuts(events: list[Event], agent: str, session: str) -> Iterator[tuple[str, Cut]]:
+    """Each cut with an identity that is equal in every fork that holds a copy of it."""
+    compactions = {e.key: e for e in events if isinstance(e, Compacted)}
+    seen: set[str] = set()
+    calls, last_call, previous = 0, "", None
+    for index, event in enumerate(events):
+        if isinstance(event, Compacted) and event.key not in seen:
+            seen.add(event.key)
+            cut = cut_at(events, index, f"{agent}, own compactions", session)
+            cut.summary = compactions[event.key].summary
+            yield event.key, cut
+        elif isinstance(event, Message) and not event.sidechain and not seen:
+            if calls >= CUT_EVERY and previous and starts_response(event, previous):
+                calls = 0
+                cut = cut_at(events, index, f"{agent}, fixed cuts", session)
+                if context_tokens(cut.context) >= SMALLEST_CONTEXT:
+                    yield last_call, cut
+            if event.calls:
+                calls, last_call = calls + len(event.calls), event.calls[-1].id
+            previous = event if event.role is Role.ASSISTANT else previous
+
+
+def starts_response(message: Message, previous: Message) -> bool:
+    return message.role is Role.ASSISTANT and message.request_key != previous.request_key
+
+
+def find_cuts(corpus: Path) -> list[Cut]:
+    cuts: dict[str, Cut] = {}
+    for path in sorted(corpus.rglob("*.jsonl")):
+        try:
+            reader, events = read_events(path)
+        except KramwebError:
+            continue
+        for agent in AGENTS:
+            if isinstance(reader, FORMATS[agent].reader):
+                for identity, cut in session_cuts(events, agent, path.stem):
+                    cuts.setdefault(identity, cut)
+    return [cut for cut in cuts.values() if len(cut.needed) >= FEWEST_NEEDED]
+
+
+def edited_files(context: list[Message]) -> set[str]:
+    succeeded = {m.call_id for m in context if not m.is_error and not m.exit_code}
+    paths = []
+    for call in (call for m in context for call in m.calls if call.id in succeeded):
+        if action_of(call.name) is Action.EDIT and path_of(call.arguments):
+            paths.append(path_of(call.arguments))
+        else:
+            paths += PATCHED_FILE.findall(strings(call.arguments))
+    return {PurePosixPath(path).name for path in paths}
+
+
+def score(cut: Cut, budget: int) -> Score:
+    # Rounded down, so that the digest is never longer than the agent's summary.
+    budget = text_tokens(cut.summary) - 1 if cut.summary else budget
+    digest = write_digest(cut.context, budget=budget)
+    assert text_tokens(digest) <= budget
+    prompts = [text for m in cut.context if m.is_prompt and (text := typed_text(m))]
+
+    def recall(text: str) -> float:
+        return len(cut.needed & names(text)) / len(cut.needed)
+
+    return Score(
+        ours=recall(digest),
+        agent=recall(cut.summary) if cut.summary else None,
+        tail=recall(plain_text(cut.context)[-4 * budget :]),
+        has_files=all(name in digest for name in edited_files(cut.context)),
+        has_request=not prompts or prompts[-1] in digest,
+        bare_share=sum(map(len, BARE_LIST.findall(digest))) / len(digest),
+    )
+
+
+def row(label: str, scores: list[Score]) -> str:
+    agent = [s.agent for s in scores if s.agent is not None]
+    cells = [
+        label,
+        str(len(scores)),
+        f"{mean(s.ours for s in scores):.1%}",
+        f"{mean(agent):.1%}" if agent else "–",
+        f"{mean(s.tail for s in scores):.1%}",
+        str(sum(s.has_files for s in scores)),
+        str(sum(s.has_request for s in scores)),
+        f"{max(s.bare_share for s in scores):.1%}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def seconds_for(cuts: list[Cut], tokens: int) -> float:
+    """The time of one digest, over real messages from several sessions laid end to end."""
+    context: list[Message] = []
+    longest = {cut.session: cut.context for cut in cuts}.values()
+    for message in cycle(message for messages in longest for message in messages):
+        context.append(replace(message, key=str(len(context))))
+        if (tokens := tokens - message_tokens(message)) <= 0:
+            break
+    start = time.process_time()
+    write_digest(context)
+    return time.process_time() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("corpus", type=Path, help="a folder of Claude Code, Codex and pi sessions")
+    parser.add_argument(
+        "--budget", type=int, default=4000, help="tokens, where the agent left no summary to match"
+    )
+    parser.add_argument("--verbose", action="store_true", help="add a row for each cut")
+    options = parser.parse_args()
+    cuts = find_cuts(options.corpus)
+    if not cuts:
+        parser.error(f"{options.corpus} holds no session that is long enough to cut")
+    seconds = seconds_for(cuts, 200_000)  # first, while every cache is cold
+    groups = defaultdict(list)
+    print(f"| {' | '.join(COLUMNS)} |")
+    print("| --- |" + " ---: |" * 7)
+    for cut in cuts:
+        groups[cut.group].append(score(cut, options.budget))
+        if options.verbose:
+            print(row(f"{cut.session[-12:]}, {len(cut.needed)} needed", groups[cut.group][-1:]))
+    for group, scores in sorted(groups.items()):
+        print(row(group, scores))
+    print(f"\nA 200,000-token context takes {seconds:.2f} s of processor time.")
+
+
+if __name__ == "__main__":
+    main()
