@@ -58,4 +58,5 @@ api = Api(
 api.add_router("", "artifacts_app.api.router")
 api.add_router("", "sessions_app.exporting.api.router")
 api.add_router("", "sessions_app.compaction.api.router")
+api.add_router("", "sessions_app.compaction.loss.api.router")
 api.add_router("", "sessions_app.search.api.router")

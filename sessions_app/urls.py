@@ -6,6 +6,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("sessions_app.preferences.urls")),
     path("", include("sessions_app.search.urls")),
     path("", include("sessions_app.compaction.urls")),
+    path("", include("sessions_app.compaction.loss.urls")),
     path("", include("sessions_app.exporting.urls")),
     path("", include("sessions_app.resume.urls")),
 ]

@@ -1,0 +1,70 @@
+from dataclasses import asdict
+from typing import Any
+
+from ninja import Field, Query, Router, Schema
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.api import Page, Paging
+from sessions_app.compaction.api import CompactionRecord
+from sessions_app.compaction.loss.analysis import Fate
+from sessions_app.compaction.loss.service import Report
+
+router = Router(tags=["Compaction"])
+
+
+class LossItem(Schema):
+    text: str
+    fate: Fate
+    message: str = Field(description="A message's key; blank if an earlier summary held it.")
+    note: str
+
+
+class RereadFile(Schema):
+    path: str
+    message: str
+    tokens: int = Field(description="Estimated.")
+
+
+class LossAftermath(Schema):
+    calls: int = Field(description="How many of the following tool calls were examined.")
+    needed: list[LossItem]
+    reread: list[RereadFile]
+
+
+class LossReport(Schema):
+    compaction: CompactionRecord
+    is_encrypted: bool
+    summary_cost_usd: float | None
+    requests: list[LossItem]
+    constraints: list[LossItem]
+    files: list[LossItem]
+    errors: list[LossItem]
+    continued_in: str | None = Field(description="The session that the aftermath's keys are in.")
+    aftermath: LossAftermath | None
+
+
+class ReplacedMessage(Schema):
+    message: str
+    label: str
+    preview: str
+    tokens: int = Field(description="Estimated.")
+    artifact: str
+    placeholder: str
+
+
+@router.get("/compactions/{compaction_id}/loss", response=LossReport)
+def get_loss_report(request: ActorRequest, compaction_id: str) -> dict[str, Any]:
+    """What a compaction kept and dropped, and what the agent needed afterwards."""
+    report = Report(request.actor, compaction_id)
+    return asdict(report.loss) | {
+        "compaction": report.compaction.as_json(),
+        "is_encrypted": report.compaction.is_encrypted,
+        "summary_cost_usd": report.summary_cost,
+        "continued_in": report.continued_in and report.continued_in.uid,
+    }
+
+
+@router.get("/compactions/{compaction_id}/replaced", response=Page[ReplacedMessage])
+def list_replaced_messages(request: ActorRequest, compaction_id: str, paging: Query[Paging]) -> Any:
+    """The messages that a compaction covered or cleared, oldest first."""
+    return paging.of(Report(request.actor, compaction_id).replaced)

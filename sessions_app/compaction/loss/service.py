@@ -1,0 +1,138 @@
+"""Loading what a loss report compares: two contexts and a bounded stretch of what followed."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+from kramweb.core.access import Actor
+from kramweb.core.text import clip
+from sessions_app import history, transcript
+from sessions_app.compaction.digest.names import input_text
+from sessions_app.compaction.loss.analysis import Loss, assess, replaced_messages
+from sessions_app.context.estimate import message_tokens
+from sessions_app.context.prices import rates_for
+from sessions_app.context.tools import command_of, path_of
+from sessions_app.models import Compaction, Message, Session, Step
+from sessions_app.transcript import Kind, Role
+
+LATER_ROWS = 400
+
+
+@dataclass
+class Replaced:
+    """A message that the compaction covered or cleared."""
+
+    message: str  # its key; blank for one that the log does not hold, such as a summary
+    label: str
+    preview: str
+    tokens: int
+    artifact: str
+    placeholder: str
+
+
+class Report:
+    def __init__(self, actor: Actor, uid: str) -> None:
+        self.actor = actor
+        self.compaction = Compaction.objects.visible_to(actor).named(uid)
+        self.session = self.compaction.session
+
+    @cached_property
+    def _contexts(self) -> tuple[list[transcript.Message], list[transcript.Message]]:
+        compaction = self.compaction
+        if compaction.state == Compaction.State.FAILED or self.is_superseded:
+            return [], []
+        return history.context_before(compaction), history.context_after(compaction)
+
+    @cached_property
+    def is_superseded(self) -> bool:
+        """Whether the log was rewritten since, and no longer leads up to the compaction."""
+        compaction = self.compaction
+        anchor = Message.objects.of(self.session).filter(
+            key=compaction.after_key, position__lt=compaction.position
+        )
+        return compaction.is_abandoned and not anchor.exists()
+
+    @cached_property
+    def continued_in(self) -> Session | None:
+        """The session whose requests carried the compacted context."""
+        if self.compaction.state == Compaction.State.APPLIED:
+            return None if self.compaction.is_abandoned else self.session
+        children = Session.objects.visible_to(self.actor).filter(parent=self.session)
+        resumed = children.filter(resumed_compaction_uid=self.compaction.uid)
+        return resumed.order_by("-step_count", "pk").first()
+
+    @cached_property
+    def loss(self) -> Loss:
+        return assess(*self._contexts, self._later(), is_encrypted=self.compaction.is_encrypted)
+
+    def _later(self) -> list[transcript.Message]:
+        session = self.continued_in
+        if session is None:
+            return []
+        compactions = Compaction.objects.filter(
+            session=session, covers=True, state=Compaction.State.APPLIED, is_abandoned=False
+        )
+        start: int | None = self.compaction.position
+        if session != self.session:
+            # What was copied into a resumed file was never billed there.
+            own = Step.objects.filter(session=session, is_copy=False, number__isnull=False)
+            start = own.order_by("position").values_list("position", flat=True).first()
+        if start is None:
+            return []
+        rows = Message.objects.of(session).active().filter(position__gte=start, is_sidechain=False)
+        if (
+            following := compactions.filter(position__gt=start)
+            .order_by("position")
+            .only("position")
+            .first()
+        ):
+            rows = rows.filter(position__lt=following.position)
+        return history.bodies(rows[:LATER_ROWS], whole=True)
+
+    @cached_property
+    def logged_keys(self) -> set[str]:
+        """The keys that a link can lead to: a summary, for one, is no message of the log."""
+        keys = [message.key for message in self._contexts[0]]
+        return set(
+            Message.objects.of(self.session).filter(key__in=keys).values_list("key", flat=True)
+        )
+
+    @cached_property
+    def replaced(self) -> list[Replaced]:
+        before, after = self._contexts
+        calls = {call.id: call for message in before for call in message.calls}
+        placeholders = {message.key: message.text for message in after}
+        return [
+            Replaced(
+                message=message.key if message.key in self.logged_keys else "",
+                label=_label(message, calls.get(message.call_id)),
+                preview=clip(message.text or ", ".join(call.name for call in message.calls), 240),
+                tokens=message_tokens(message),
+                artifact=message.artifact_id or message.attachment_id,
+                placeholder=clip(placeholders.get(message.key, ""), 240),
+            )
+            for message in replaced_messages(before, after)
+        ]
+
+    @property
+    def summary_cost(self) -> Decimal | None:
+        """What writing the summary cost; None where the log or the price list does not say."""
+        compaction = self.compaction
+        if compaction.usage is None:
+            return (
+                Decimal(0)
+                if compaction.origin == Compaction.Origin.KRAMWEB or not compaction.covers
+                else None
+            )
+        rates = rates_for(compaction.summary_model, compaction.at)
+        return rates.cost(compaction.usage) if rates else None
+
+
+def _label(message: transcript.Message, call: transcript.ToolCall | None) -> str:
+    if call:
+        subject = path_of(call.arguments) or command_of(call.arguments) or input_text(call)
+        return clip(f"{call.name} {subject}", 160)
+    if message.kind is not Kind.PLAIN:
+        return "Earlier summary" if message.kind is Kind.SUMMARY else "Added by the harness"
+    labels = {Role.USER: "You", Role.ASSISTANT: "Agent", Role.SYSTEM: "System"}
+    return labels.get(message.role) or message.tool or "Tool"

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from sessions_app.compaction.loss import views
+
+urlpatterns = [path("compactions/<str:uid>/", views.loss_report, name="compaction")]

@@ -1,0 +1,64 @@
+from dataclasses import dataclass
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import mark_safe
+from django.views.decorators.http import require_safe
+from django.views.decorators.vary import vary_on_headers
+
+from kramweb.core.access import ActorRequest
+from sessions_app.compaction.loss.analysis import Fate, Item
+from sessions_app.compaction.loss.service import Report
+from sessions_app.context.estimate import text_tokens
+from sessions_app.rendering.markdown import render_markdown
+
+PAGE_SIZE = 25
+
+
+@dataclass
+class Tally:
+    """One kind of fact, as the page counts it."""
+
+    title: str
+    items: list[Item]
+
+    def __post_init__(self) -> None:
+        self.items = sorted(self.items, key=lambda item: list(Fate).index(item.fate))
+        self.kept = self._count(Fate.KEPT, Fate.SUMMARIZED)
+        self.total = len(self.items)
+        self.cleared = self._count(Fate.CLEARED)
+        self.unreadable = self._count(Fate.UNREADABLE)
+
+    def _count(self, *fates: Fate) -> int:
+        return sum(item.fate in fates for item in self.items)
+
+
+@require_safe
+@vary_on_headers("HX-Target")
+def loss_report(request: ActorRequest, uid: str) -> HttpResponse:
+    report = Report(request.actor, uid)
+    compaction = report.compaction
+    context = {
+        "report": report,
+        "compaction": compaction,
+        "session": report.session,
+        "page": Paginator(report.replaced, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    if request.htmx.target == "replaced":
+        return render(request, "sessions/loss/replaced.html", context)
+    loss = report.loss
+    tallies = [
+        Tally("Requests", loss.requests),
+        Tally("Constraints", loss.constraints),
+        Tally("Files", loss.files),
+        Tally("Errors", loss.errors),
+    ]
+    details = {
+        "tallies": tallies,
+        "aftermath": loss.aftermath,
+        "needed": loss.aftermath and Tally("Names", loss.aftermath.needed),
+        "summary": mark_safe(render_markdown(compaction.summary)),
+        "summary_tokens": text_tokens(compaction.summary),
+    }
+    return render(request, "sessions/loss/report.html", context | details)
