@@ -512,6 +512,10 @@ class Migration(migrations.Migration):
             model_name="compaction",
             index=models.Index(fields=["key"], name="compaction_key"),
         ),
+        migrations.AddIndex(
+            model_name="source",
+            index=models.Index(fields=["path"], name="source_by_path"),
+        ),
         migrations.AddConstraint(
             model_name="source",
             constraint=models.UniqueConstraint(
