@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("core", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -162,6 +163,30 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="requests",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Receipt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=200)),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("answer", models.JSONField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="receipts",
                         to="sessions_app.session",
                     ),
                 ),
@@ -425,6 +450,68 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="StoredMessage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("role", models.CharField(max_length=10)),
+                ("packed_content", models.BinaryField()),
+                ("packed_branches", models.BinaryField()),
+                ("active_branch", models.PositiveIntegerField(default=0)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("superseded", models.BooleanField(default=False)),
+                ("version", models.PositiveIntegerField(default=0)),
+                ("derived", models.JSONField(default=list)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stored_messages",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="StoredSession",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("setup", models.BinaryField(default=b"{}")),
+                ("blocks", models.BinaryField(default=b"{}")),
+                ("asked_at_position", models.PositiveIntegerField(null=True)),
+                ("asked_reason", models.CharField(blank=True, max_length=40)),
+                ("overflowed_at_position", models.PositiveIntegerField(null=True)),
+                ("reported_until", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="core.job",
+                    ),
+                ),
+                (
+                    "session",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="stored",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="SuggestedTitle",
             fields=[
                 (
@@ -467,6 +554,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("owner", "agent", "key"), name="request_once"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="receipt",
+            constraint=models.UniqueConstraint(fields=("session", "key"), name="receipt_once"),
         ),
         migrations.AddIndex(
             model_name="message",
@@ -535,6 +626,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="step",
             index=models.Index(fields=["session", "position"], name="step_position"),
+        ),
+        migrations.AddIndex(
+            model_name="storedmessage",
+            index=models.Index(fields=["session", "superseded", "id"], name="stored_in_order"),
         ),
         migrations.AddConstraint(
             model_name="suggestedtitle",
