@@ -1,7 +1,5 @@
 """Keeps the figures on a session's row true to its messages, requests and compactions."""
 
-from collections.abc import Iterable
-
 from django.db.models import OuterRef, Subquery
 
 from sessions_app import history, windows
@@ -11,7 +9,6 @@ from sessions_app.gauge import BILLED, ESTIMATED
 from sessions_app.ingest.packing import Cursor
 from sessions_app.models import Compaction, Message, Session, Step
 
-SPARKLINE_POINTS = 32
 FIGURES = (
     *("cursor", "revision", "compaction_count", "step_count", "sparkline", "largest_bill"),
     *("context_used", "context_basis", "context_parts", "last_billed_at", "cache_seconds"),
@@ -26,7 +23,9 @@ def refresh(session: Session) -> None:
     session.save(update_fields=FIGURES)
 
 
-def recompute(session: Session, *, has_compactions: bool = True) -> None:
+def recompute(
+    session: Session, evidence: windows.Evidence | None = None, *, has_compactions: bool = True
+) -> None:
     """Set the `FIGURES` fields, without saving them."""
     cursor = Cursor.load(session.cursor)
     newest = None
@@ -40,11 +39,8 @@ def recompute(session: Session, *, has_compactions: bool = True) -> None:
     session.context_used = sum(parts.values())
     session.last_billed_at, session.cache_seconds = cursor.billed_at, cursor.cache_seconds
     session.largest_bill = cursor.meter.peak
-    if session.step_count != cursor.step_number or not cursor.step_number:
-        session.step_count = cursor.step_number
-        steps = Step.objects.filter(session=session, number__in=_spread(session, SPARKLINE_POINTS))
-        session.sparkline = list(steps.order_by("number").values_list("context", flat=True))
-    session.window, session.window_origin = windows.window_of(session)
+    session.step_count, session.sparkline = cursor.step_number, cursor.sparkline
+    session.window, session.window_origin = windows.window_of(session, evidence)
     session.cursor = cursor.dump()
     session.revision += 1
 
@@ -88,13 +84,8 @@ def _measure_effects(session: Session) -> None:
     ).update(tokens_after=Subquery(next_context))
 
 
-def _spread(session: Session, count: int) -> Iterable[int]:
-    if session.step_count <= count:
-        return range(session.step_count)
-    return [(session.step_count - 1) * index // (count - 1) for index in range(count)]
-
-
 def sample_steps(session: Session, count: int) -> list[Step]:
     """Up to `count` evenly spaced requests, the first and the last among them."""
-    steps = Step.objects.filter(session=session, number__in=_spread(session, count))
-    return list(steps.order_by("number"))
+    last = session.step_count - 1
+    numbers = {last * index // max(count - 1, 1) for index in range(count)}
+    return list(Step.objects.filter(session=session, number__in=numbers).order_by("number"))

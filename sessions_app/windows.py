@@ -28,7 +28,7 @@ def window_of(session: Session, evidence: Evidence | None = None) -> tuple[int |
             own = _automatic().filter(session=session)
             compacts_at = own.aggregate(most=Max("tokens_before"))["most"]
         if not compacts_at:
-            evidence = _evidence(session.owner_id) if evidence is None else evidence
+            evidence = gather_evidence(session.owner_id) if evidence is None else evidence
             compacts_at = evidence.get((session.agent, session.model))
     return choose_window(
         setting=chosen.window if chosen else None,
@@ -39,7 +39,7 @@ def window_of(session: Session, evidence: Evidence | None = None) -> tuple[int |
     )
 
 
-def _evidence(owner_id: int) -> Evidence:
+def gather_evidence(owner_id: int) -> Evidence:
     found = _automatic().filter(session__owner_id=owner_id).exclude(session__model="")
     by_model = found.values_list("session__agent", "session__model").annotate(Max("tokens_before"))
     return {(agent, model): tokens for agent, model, tokens in by_model}
@@ -54,7 +54,7 @@ def revise_windows(owner_id: int | None = None) -> None:
     changed: dict[tuple[int | None, str], list[int]] = {}
     for session in sessions:
         if session.owner_id not in evidence:
-            evidence[session.owner_id] = _evidence(session.owner_id)
+            evidence[session.owner_id] = gather_evidence(session.owner_id)
         found = window_of(session, evidence[session.owner_id])
         if found != (session.window, session.window_origin):
             changed.setdefault(found, []).append(session.pk)

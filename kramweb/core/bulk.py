@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
+import msgspec
 from django.db import connection, models
+from django.db.models.expressions import RawSQL
 
 Table = type[models.Model]
 
@@ -15,6 +17,8 @@ class Backend(Protocol):
     def insert(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
     def moment(self, value: datetime) -> object: ...
+
+    def listed(self, values: list[Any]) -> RawSQL: ...
 
 
 class SQLiteBackend:
@@ -32,6 +36,9 @@ class SQLiteBackend:
 
     def moment(self, value: datetime) -> object:
         return str(value.astimezone(UTC))[:-6]
+
+    def listed(self, values: list[Any]) -> RawSQL:
+        return RawSQL("SELECT value FROM json_each(%s)", [msgspec.json.encode(values).decode()])
 
 
 class PostgreSQLBackend:
@@ -55,6 +62,10 @@ class PostgreSQLBackend:
     def moment(self, value: datetime) -> object:
         return value
 
+    def listed(self, values: list[Any]) -> RawSQL:
+        kind = "text" if values and isinstance(values[0], str) else "bigint"
+        return RawSQL(f"SELECT unnest(%s::{kind}[])", [values])
+
 
 def backend() -> Backend:
     return PostgreSQLBackend() if connection.vendor == "postgresql" else SQLiteBackend()
@@ -63,6 +74,11 @@ def backend() -> Backend:
 def reserve_ids(model: Table, count: int) -> Sequence[int]:
     """Ids for rows that the caller's transaction inserts next."""
     return backend().reserve_ids(model._meta.db_table, count) if count else []
+
+
+def listed(values: Iterable[str] | Iterable[int]) -> RawSQL:
+    """For an `__in` lookup: one parameter, so it takes any number of values, and quickly."""
+    return backend().listed(list(values))
 
 
 def insert(model: Table, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -18,6 +18,8 @@ CJK_RANGES = (
     "\ua960-\ua97f\uac00-\ud7ff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
 )
 _CJK_RUN = re.compile(f"[{CJK_RANGES}]+")
+# UTF-8 bytes that start no CJK character. Ruling those out is far faster than the search.
+_NEVER_CJK = bytes([*range(0xE1), 0xE2])
 _canonical = msgspec.json.Encoder(order="sorted")
 
 
@@ -26,7 +28,8 @@ def canonical_json(value: Any) -> str:
 
 
 def text_tokens(text: str) -> int:
-    cjk = 0 if text.isascii() else sum(map(len, _CJK_RUN.findall(text)))
+    may_have_cjk = not text.isascii() and text.encode(errors="replace").translate(None, _NEVER_CJK)
+    cjk = sum(map(len, _CJK_RUN.findall(text))) if may_have_cjk else 0
     return cjk + (len(text) - cjk + 3) // 4
 
 

@@ -34,7 +34,7 @@ class Rival:
         if self.outline > outline or (self.outline == outline and is_gone):
             return task
         if self.outline <= outline:
-            source = sources.source_of(task)
+            source = sources.live_sources([task])[task.name]
             sources.mark(source, task, Source.State.IGNORED, f"A copy of {holder}.")
             return None
         # Each has messages that the other lacks, so both are kept.

@@ -9,8 +9,8 @@ from artifacts_app import store
 from artifacts_app.shapes import StorageFailed
 from kramweb.core.errors import KramwebError
 from kramweb.core.jobs import Run
-from sessions_app import signals
-from sessions_app.ingest import compactions, messages, requests, sources, titles, writer
+from sessions_app import signals, windows
+from sessions_app.ingest import compactions, family, messages, requests, sources, titles, writer
 from sessions_app.ingest.duplicates import Rival
 from sessions_app.ingest.places import Exclusions, demo_folder
 from sessions_app.ingest.pool import Result
@@ -52,7 +52,7 @@ class Importer:
     def _commit(self, group: list[Result]) -> None:
         with transaction.atomic():
             self.run.check()
-            writing = _Transaction(self)
+            writing = _Transaction(self, group)
             for task, outcome in group:
                 if task.name in self.dropped or task.name in writing.dropped:
                     continue
@@ -62,28 +62,34 @@ class Importer:
                     writing.unchanged(task)
                 else:
                     writing.failure(task, outcome)
+            family.link(writing.unlinked)
             writing.changes.announce()
         self.report.add(writing.report)
         self.dropped |= writing.dropped
 
 
 class _Transaction:
-    def __init__(self, importer: Importer) -> None:
+    def __init__(self, importer: Importer, group: list[Result]) -> None:
         self.importer = importer
+        self.sources = sources.live_sources([task for task, _ in group])
+        uids = {outcome.session_uid for _, outcome in group if isinstance(outcome, Piece)}
+        self.sessions = Session.objects.select_for_update().in_bulk(uids, field_name="uid")
+        self.evidence = windows.gather_evidence(importer.run.actor.user_id)
+        self.unlinked: set[str] = set()
         self.report, self.changes = Report(), writer.Changes()
         self.dropped: set[str] = set()
         self.exclusions = Exclusions()
         self.projects: dict[str, Project] = {}
 
     def unchanged(self, task: Task) -> None:
-        source = sources.source_of(task)
+        source = self.sources[task.name]
         source.fingerprint = task.fingerprint
         source.save(update_fields=["fingerprint"])
         self.report.unchanged += 1
 
     def failure(self, task: Task, failure: Failure) -> None:
         self.importer.rivals.pop(task.name, None)
-        source = sources.source_of(task)
+        source = self.sources[task.name]
         if failure.is_foreign and not failure.is_empty and self._offer_to_other_apps(task, source):
             return
         if failure.is_empty or (failure.is_foreign and not source.offset):
@@ -108,8 +114,8 @@ class _Transaction:
     def piece(self, task: Task, piece: Piece) -> None:
         if rival := self.importer.rivals.get(task.name):
             return rival.add(piece)
-        source = sources.source_of(task)
-        session = Session.objects.select_for_update().filter(uid=piece.session_uid).first()
+        source = self.sources[task.name]
+        session = self.sessions.get(piece.session_uid)
         self.importer.folders.add(str(Path(task.path).parent))
         if session and session.deleted_at:
             source.session = session
@@ -127,7 +133,9 @@ class _Transaction:
             self.importer.rivals[task.name] = Rival(task, piece)
             return
         if piece.is_first:
-            source = self._start_reading(source, session, task, is_new=is_new)
+            source = self.sources[task.name] = self._start_reading(
+                source, session, task, is_new=is_new
+            )
         self._write(source, session, task, piece, is_new=is_new)
 
     def _refuse(self, source: Source, task: Task, state: str, reason: str, told: str) -> None:
@@ -154,7 +162,10 @@ class _Transaction:
             piece.session_uid, task.owner_id, piece.agent, piece.info, project
         )
         session.is_demo = Path(task.path).is_relative_to(demo_folder())
+        family.name_parent(session, piece.info)
         session.save()
+        self.sessions[session.uid] = session
+        self.unlinked.add(session.uid)
         return session
 
     def _start_reading(self, old: Source, session: Session, task: Task, *, is_new: bool) -> Source:
@@ -190,7 +201,9 @@ class _Transaction:
             if project.pk != session.project_id:
                 session.project = project
                 self.changes.note(session.pk, None)
-        writer.link_family(session, piece.info, is_new=is_new)
+        if not is_new and family.name_parent(session, piece.info):
+            session.save(update_fields=family.PARENT_FIELDS)
+            self.unlinked.add(session.uid)
         writer.write_batch(session, piece.batch, self.changes)
         if piece.loose_artifacts:
             store.save_many(session.owner_id, piece.loose_artifacts, holder=session.holder)
@@ -199,7 +212,7 @@ class _Transaction:
         if piece.is_last:
             self._finish(session)
         self.importer.has_window_evidence |= bool(piece.batch.changes)
-        writer.save(session, has_compactions=not is_new or bool(piece.batch.changes))
+        writer.save(session, self.evidence, has_compactions=not is_new or bool(piece.batch.changes))
 
     def _finish(self, session: Session) -> None:
         self.report.imported += 1

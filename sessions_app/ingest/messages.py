@@ -22,7 +22,6 @@ COLUMNS = (
     *("follows", "is_abandoned", "is_retracted"),
 )
 NO_STATE = (None, False, False)
-KEYS_PER_QUERY = 5000
 
 
 def write_rows(session: Session, batch: Batch, *, is_first: bool) -> None:
@@ -59,15 +58,12 @@ def write_rows(session: Session, batch: Batch, *, is_first: bool) -> None:
 
 def _make_room(session: Session, rows: list[Row]) -> dict[str, tuple[int | None, bool, bool]]:
     """Remove the stored rows whose keys come again, and give the new ones their places."""
-    states = {}
-    for start in range(0, len(rows), KEYS_PER_QUERY):
-        by_key = {row.key: row for row in rows[start : start + KEYS_PER_QUERY]}
-        repeated = list(Message.objects.of(session).filter(key__in=by_key).order_by())
-        for old in repeated:
-            by_key[old.key].position = old.position
-            states[old.key] = (old.follows, old.is_abandoned, False)
-        remove_loaded(session, repeated)
-    return states
+    by_key = {row.key: row for row in rows}
+    repeated = list(Message.objects.of(session).filter(key__in=bulk.listed(by_key)).order_by())
+    for old in repeated:
+        by_key[old.key].position = old.position
+    remove_loaded(session, repeated)
+    return {old.key: (old.follows, old.is_abandoned, False) for old in repeated}
 
 
 def _count(session: Session, rows: Sequence[Row] | Sequence[Message], sign: int) -> None:

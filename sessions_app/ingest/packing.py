@@ -32,6 +32,7 @@ from sessions_app.transcript import (
 BLOCK_BYTES = 192 * 1024
 RECENT_REQUESTS = 32
 KEY_LENGTH = 200
+SPARKLINE_POINTS = 48
 
 
 class Cursor(Struct, omit_defaults=True):
@@ -41,6 +42,8 @@ class Cursor(Struct, omit_defaults=True):
     last_key: str = ""
     step_number: int = 0
     recent_requests: list[str] = []
+    sparkline: list[int] = []  # the context of every `stride`th request
+    stride: int = 1
     branch_key: str | None = None  # what the next message follows, after a rewind
     first_at: datetime | None = None
     last_at: datetime | None = None  # the latest, whatever the order of the log
@@ -56,8 +59,17 @@ class Cursor(Struct, omit_defaults=True):
     def dump(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
+    def take_step(self, context: int) -> int:
+        """Count a request that carried the context, and return its number."""
+        number, self.step_number = self.step_number, self.step_number + 1
+        if number % self.stride == 0:
+            self.sparkline.append(context)
+        if len(self.sparkline) > SPARKLINE_POINTS:
+            self.sparkline, self.stride = self.sparkline[::2], self.stride * 2
+        return number
 
-class Row(Struct, array_like=True):
+
+class Row(Struct, array_like=True, gc=False):
     position: int
     key: str
     role: str
@@ -204,8 +216,8 @@ class _Packer:
         cursor.recent_requests = [*cursor.recent_requests[1 - RECENT_REQUESTS :], key]
         if request.usage.context:
             self.shares.update(meter.bill(request, bill.position))
-            bill.number, bill.parts = cursor.step_number, pack_parts(meter.parts)
-            cursor.step_number += 1
+            bill.number = cursor.take_step(request.usage.context)
+            bill.parts = pack_parts(meter.parts)
             cursor.billed_at = at
             if request.usage.cache_write:
                 cursor.cache_seconds = 3600 if request.usage.cache_write_1h else 300

@@ -1,5 +1,6 @@
 """Parser processes that feed the one writer."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -38,6 +39,7 @@ def read_all(tasks: list[Task]) -> Generator[list[Result], None, None]:
 def _serve(pipe: Connection) -> None:
     # The parent decides when to stop; if it is killed, the pipe says so.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(100_000)  # events are many, short-lived and free of cycles
     with suppress(EOFError, OSError):
         while True:
             for outcome in read(msgspec.msgpack.decode(pipe.recv_bytes(), type=Task)):

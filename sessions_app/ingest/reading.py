@@ -157,7 +157,7 @@ class _Reading:
         self.uid = task.session_uid if earlier else ""
         self.cursor = Cursor.load(task.cursor if earlier else b"")
         self.reader: Reader = (
-            msgspec.msgpack.decode(earlier.reader_state, type=format.reader)
+            msgspec.msgpack.decode(blocks.decompress(earlier.reader_state), type=format.reader)
             if earlier
             else format.reader.start(Path(task.path))
         )
@@ -175,7 +175,7 @@ class _Reading:
             before.offset + len(chunk.raw),
             chunk.last_line,
             zlib.crc32(chunk.raw, before.checksum),
-            msgspec.msgpack.encode(self.reader) if self.appendable else b"",
+            blocks.compress(msgspec.msgpack.encode(self.reader)) if self.appendable else b"",
         )
         is_first, self.is_first = self.is_first, False
         return Piece(

@@ -10,7 +10,8 @@ from django.utils import timezone
 from artifacts_app import references
 from kramweb.core.config import config
 from sessions_app import history, signals
-from sessions_app.ingest import messages, writer
+from sessions_app.ingest import messages
+from sessions_app.ingest.family import count_subagents
 from sessions_app.ingest.places import Exclusions
 from sessions_app.models import (
     ArchiveBlock,
@@ -31,7 +32,7 @@ def delete_session(session: Session) -> None:
         Session.objects.filter(pk__in=[member.pk for member in family], deleted_at=None).update(
             deleted_at=timezone.now(), title="", git_branch="", is_starred=False, pinned_keys=[]
         )
-        writer.count_subagents([session.parent_id] if session.parent_id else [])
+        count_subagents([session.parent_id])
     for member in family:
         _erase(member)
     session.refresh_from_db()

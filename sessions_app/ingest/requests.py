@@ -19,7 +19,6 @@ REQUEST_COLUMNS = (
 STEP_COLUMNS = (
     *("session", "request", "number", "position", "at", "is_copy", "context", "packed_parts"),
 )
-KEYS_PER_QUERY = 5000
 NEVER = datetime.min.replace(tzinfo=UTC)
 
 Affected = Iterator[tuple[int, datetime | None]]
@@ -27,13 +26,11 @@ Affected = Iterator[tuple[int, datetime | None]]
 
 def write_bills(session: Session, bills: list[Bill]) -> Affected:
     """Store them, and yield each session whose spend changed, with the time."""
-    for start in range(0, len(bills), KEYS_PER_QUERY):
-        yield from _write(session, bills[start : start + KEYS_PER_QUERY])
-
-
-def _write(session: Session, bills: list[Bill]) -> Affected:
+    if not bills:
+        return
+    keys = bulk.listed(bill.request.key for bill in bills)
     same_agent = Request.objects.filter(owner_id=session.owner_id, agent=session.agent)
-    known = {r.key: r for r in same_agent.filter(key__in=[bill.request.key for bill in bills])}
+    known = {r.key: r for r in same_agent.filter(key__in=keys)}
     new = [bill for bill in bills if bill.request.key not in known]
     ids = dict(zip((b.request.key for b in new), bulk.reserve_ids(Request, len(new)), strict=True))
     bulk.insert(
@@ -49,7 +46,8 @@ def _write(session: Session, bills: list[Bill]) -> Affected:
     )
     if known:
         yield from _merge(session, bills, known)
-        shown = Step.objects.filter(request__in=known.values()).values_list("session", "request")
+        steps_of_known = Step.objects.filter(request__in=bulk.listed(r.pk for r in known.values()))
+        shown = steps_of_known.values_list("session", "request")
         already_here = {request for holder, request in shown if holder == session.pk}
         ids |= {key: r.pk for key, r in known.items() if r.pk not in already_here}
     steps = [

@@ -12,10 +12,16 @@ State = Source.State
 PROBLEMS_KEPT = 50
 
 
-def source_of(task: Task) -> Source:
-    identity = {"owner_id": task.owner_id, "path": task.path, "member": task.member}
-    live = Source.objects.filter(**identity).exclude(state=State.SUPERSEDED)
-    return live.defer("reader_state").first() or Source(**identity)
+def live_sources(tasks: list[Task]) -> dict[str, Source]:
+    """Each task's source by its name, unsaved if it is new."""
+    owner_id = tasks[0].owner_id
+    found = {t.name: Source(owner_id=owner_id, path=t.path, member=t.member) for t in tasks}
+    stored = Source.objects.filter(
+        owner_id=owner_id,
+        path__in={task.path for task in tasks},
+        member__in={task.member for task in tasks},
+    )
+    return found | {str(source): source for source in stored.exclude(state=State.SUPERSEDED)}
 
 
 def holders(session: Session) -> QuerySet[Source]:

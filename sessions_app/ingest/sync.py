@@ -22,6 +22,7 @@ from sessions_app.ingest.planning import Plan, Planner
 from sessions_app.ingest.pool import Result, read_all
 from sessions_app.ingest.reading import Piece, Task, is_final, read
 from sessions_app.ingest.report import Report
+from sessions_app.search import index
 
 # SQLite has no queue for its one write lock: a waiting writer gets in only during a pause.
 WRITING_SECONDS = 0.8
@@ -87,7 +88,7 @@ def import_roots(
     planner = Planner(owner_id, report, named=named)
     plan = planner.scan(roots)
     syncing = _Sync(run, report, plan)
-    with closing(read_all(plan.files)) as groups:
+    with index.importing(syncing.progress["bytes"]), closing(read_all(plan.files)) as groups:
         for group in groups:
             syncing.store(group)
     for task, load in plan.members:

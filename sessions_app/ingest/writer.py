@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 
-from django.db.models import Count, OuterRef, Subquery
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from artifacts_app import store
@@ -18,7 +16,8 @@ from sessions_app.ingest.packing import Batch, Cursor, pack
 from sessions_app.ingest.titles import title_from_prompts
 from sessions_app.models import Message, Project, Session, Step
 from sessions_app.models.session import UNKNOWN_PROJECT
-from sessions_app.transcript import Event, Relation, SessionInfo
+from sessions_app.transcript import Event, SessionInfo
+from sessions_app.windows import Evidence
 
 # Not the cost, which the ledger keeps, nor what only the user changes.
 WRITTEN_FIELDS = (
@@ -91,37 +90,6 @@ def describe(session: Session, info: SessionInfo) -> None:
     session.is_warmup = info.is_warmup or Path(info.cwd).is_relative_to(home() / "summaries")
 
 
-def link_family(session: Session, info: SessionInfo, *, is_new: bool) -> None:
-    """Join a session to its parent and its children, whichever was read first."""
-    family = Session.objects.filter(owner_id=session.owner_id)
-    parents = []
-    if is_new and family.filter(parent_uid=session.uid).update(parent=session):
-        parents.append(session.pk)
-    if info.relation and not session.parent_uid:
-        agent = info.parent_agent or session.agent
-        parent_uid = session_uid(session.owner_id, agent, info.parent_source_id)
-        # An API session's id also depends on its client, so a resume of one gives ours.
-        found = family.filter(uid__in=[parent_uid, column_text(info.parent_source_id)]).first()
-        session.parent = found if found != session else None
-        session.parent_uid = found.uid if found else parent_uid if info.parent_source_id else ""
-        session.relation = info.relation
-        session.resumed_compaction_uid = column_text(info.resumed_compaction, 16)
-        session.save(update_fields=["parent", "parent_uid", "relation", "resumed_compaction_uid"])
-        parents += [found.pk] if found else []
-    count_subagents(parents)
-
-
-def count_subagents(parent_ids: list[int]) -> None:
-    if parent_ids:
-        children = Session.objects.filter(
-            parent=OuterRef("pk"), relation=Relation.SUBAGENT, is_warmup=False, deleted_at=None
-        )
-        count = children.values("parent").annotate(count=Count("pk")).values("count")
-        Session.objects.filter(pk__in=parent_ids).update(
-            subagent_count=Coalesce(Subquery(count), 0)
-        )
-
-
 def write_batch(session: Session, batch: Batch, changes: Changes) -> None:
     """Store a batch. The session's own row changes only in memory, until `save`."""
     is_first = not session.cursor
@@ -144,8 +112,8 @@ def write_batch(session: Session, batch: Batch, changes: Changes) -> None:
         session.title = title_from_prompts([session.title, *(row.prompt for row in batch.rows)])
 
 
-def save(session: Session, *, has_compactions: bool = True) -> None:
-    figures.recompute(session, has_compactions=has_compactions)
+def save(session: Session, evidence: Evidence | None = None, *, has_compactions: bool) -> None:
+    figures.recompute(session, evidence, has_compactions=has_compactions)
     session.save(update_fields=WRITTEN_FIELDS)
 
 

@@ -47,6 +47,7 @@ class Source(models.Model):
     objects = SourceQuerySet.as_manager()
 
     class Meta:
+        indexes = [models.Index(fields=["path"], name="source_by_path")]
         constraints = [
             models.UniqueConstraint(
                 fields=["owner", "path", "member"],

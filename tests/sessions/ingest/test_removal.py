@@ -1,0 +1,66 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from artifacts_app.models import Artifact
+from kramweb.core.config import update_config
+from sessions_app.ingest import removal
+from sessions_app.ingest.sync import sync_paths
+from sessions_app.models import ArchiveBlock, BodyBlock, Compaction, Message, Session
+from sessions_app.search import index
+from tests.logs import ClaudeLog
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+STORED_TEXT = (Message, BodyBlock, ArchiveBlock, Artifact)
+
+
+@pytest.fixture
+def log(actor, home):
+    log = ClaudeLog().user("The password is swordfish").shell("env", "swordfish " * 3000)
+    log.compacted("It was swordfish.").user("Go on").reply("Done.").write(home)
+    sync_paths(actor)
+    return log
+
+
+def test_a_deleted_session_leaves_no_text_and_keeps_its_spend(log, kramweb):
+    spend = kramweb.json("ledger")["totals"]
+    assert index.backend().word_keys(["swordfish"])
+    removal.delete_session(Session.objects.get())
+
+    assert [model.objects.count() for model in STORED_TEXT] == [0, 0, 0, 0]
+    assert not index.backend().word_keys(["swordfish"])
+    assert "swordfish" not in str([*Session.objects.values(), *Compaction.objects.values()])
+    assert kramweb.json("sessions") == []
+    assert kramweb.json("ledger")["totals"] == spend
+
+
+def test_it_comes_back_only_when_asked_for(log, home, kramweb, tmp_path):
+    removal.delete_session(Session.objects.get())
+    path = log.user("More").write(home)
+    (tmp_path / "renamed.jsonl").write_bytes(path.read_bytes())
+    kramweb.json("sync")
+    assert "--restore" in kramweb("sync", tmp_path / "renamed.jsonl").stderr
+    assert not Message.objects.exists()
+
+    kramweb.json("sync", "--restore", path)
+    assert [s["title"] for s in kramweb.json("sessions")] == ["The password is swordfish"]
+    assert kramweb.json("ledger")["totals"]["requests"] == 2
+
+
+def test_an_interrupted_deletion_is_finished(log):
+    Session.objects.update(deleted_at=timezone.now())
+    removal.finish_deletions()
+    assert [model.objects.count() for model in STORED_TEXT] == [0, 0, 0, 0]
+
+
+def test_retention_spares_recent_and_starred_sessions(actor, home):
+    for title, age in (("Old", 40), ("Starred", 40), ("Recent", 20)):
+        ClaudeLog(at=timezone.now() - timedelta(age)).user(title).write(home)
+    sync_paths(actor)
+    Session.objects.filter(title="Starred").update(is_starred=True)
+    assert removal.delete_expired() == 0
+    update_config({"retention_days": 30})
+    assert removal.delete_expired() == 1
+    assert {session.title for session in Session.objects.visible_to(actor)} == {"Recent", "Starred"}
