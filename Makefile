@@ -12,7 +12,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto $(ARGS)
 
 test-agents: $(VENV)/.test
-	$(BIN)/pytest -m agent_cli $(ARGS)
+	$(BIN)/python -m tests.agent_cli $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

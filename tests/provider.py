@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import pytest
 import tomlkit
@@ -110,11 +111,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = urlsplit(self.path).path
-        if not path.endswith(("/messages", "/chat/completions")):
+        wire = {"messages": _Anthropic, "completions": _OpenAI, "responses": _Responses}.get(
+            path.rpartition("/")[2]
+        )
+        if not wire:
             return self._send(Reply(status=404), {"error": {"message": "No such route"}})
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = self.server.provider.answer(Received(path, headers, body))
-        wire = _Anthropic if path.endswith("/messages") else _OpenAI
         try:
             if reply.status != 200:
                 error = {"type": "api_error", "message": reply.error}
@@ -166,7 +169,7 @@ class _Anthropic:
             content.append({"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments})
         stop = "max_tokens" if reply.truncated else "tool_use" if reply.tool_call else "end_turn"
         return {
-            "id": "msg_1",
+            "id": f"msg_{uuid4().hex}",
             "type": "message",
             "role": "assistant",
             "model": model,
@@ -246,6 +249,24 @@ class _OpenAI:
         last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
         yield base | {"choices": [last]}
         yield base | {"usage": whole["usage"]}
+
+
+class _Responses:
+    """As much of OpenAI's Responses API as Codex needs: streamed text."""
+
+    @staticmethod
+    def events(reply, model):
+        content = [{"type": "output_text", "text": reply.text}]
+        item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+        usage = {
+            "input_tokens": reply.input + reply.cached,
+            "input_tokens_details": {"cached_tokens": reply.cached},
+            "output_tokens": reply.output,
+            "total_tokens": reply.input + reply.cached + reply.output,
+        }
+        yield {"type": "response.created", "response": {"id": "resp_1", "model": model}}
+        yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+        yield {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}
 
 
 @pytest.fixture
