@@ -96,6 +96,7 @@ class _Line(Struct, rename="camel"):
     tool_use_result: _Outcome | Odd = None
     data: _Progress | Odd = None
     attachment: Any = None
+    rendered: Any = None
     content: Any = None
     compact_metadata: Any = None
     microcompact_metadata: Any = None
@@ -147,7 +148,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         parent = id_of(line.parent_uuid)
         uuid = id_of(line.uuid)
         if not uuid or uuid == parent:
-            uuid = f"line-{self.records}"
+            uuid, parent = f"line-{self.records}", ""
         if line.type in ("user", "assistant", "system", "attachment", "progress"):
             self._note_session(line)
         events = self._read(line, uuid)
@@ -220,7 +221,8 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             if message.is_prompt:
                 self.is_summarizing = "detailed summary" in message.text
         elif not self.is_prompted:
-            is_greeting = message.role is Role.ASSISTANT and not (message.calls or self.first_key)
+            is_talk = message.role is Role.ASSISTANT and not message.calls
+            is_greeting = is_talk and (self.info.is_warmup or not self.first_key)
             self.info.is_warmup = is_greeting or message.text == "Warmup"
             self.is_prompted = message.is_prompt
 
@@ -410,13 +412,15 @@ def _usage(usage: dict[str, Any]) -> Usage:
 
 
 def _is_automatic(origin: object) -> bool:
-    return fields_of(origin).get("kind", "human") != "human"
+    return text_of(fields_of(origin).get("kind")) not in ("", "human")
 
 
 def _attachment(line: _Line, key: str) -> list[Message]:
     attachment = fields_of(line.attachment)
     if attachment.get("type") != "queued_command":
-        return user_messages(key, line.at, [attached_text(attachment)], [], all_added)
+        # Newer versions log the very text that they sent.
+        sent = [flatten(fields_of(part).get("content"))[0] for part in items_of(line.rendered)]
+        return user_messages(key, line.at, sent or [attached_text(attachment)], [], all_added)
     is_typed = attachment.get("commandMode", "prompt") == "prompt" and not (
         attachment.get("isMeta") or _is_automatic(attachment.get("origin"))
     )

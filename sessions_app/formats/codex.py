@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kramweb.core.text import clip
 from sessions_app.formats.base import Format, Reader
 from sessions_app.formats.codex_items import Item, read_item
 from sessions_app.formats.reading import (
@@ -44,6 +45,7 @@ _COPYING_PAUSE = timedelta(seconds=1)
 _OPEN_CALLS = 500
 _RECENT_TURNS = 1000
 _REPLY_ENDING = 80
+_TITLE_LENGTH = 120
 
 
 class _Payload(Item):
@@ -61,6 +63,7 @@ class _Payload(Item):
     info: Any = None
     model_context_window: Any = None
     thread_name: Any = None
+    turn_id: Any = None
     num_turns: Any = None
     message: Any = None
     replacement_history: Any = None
@@ -167,6 +170,8 @@ class CodexReader(Reader, kw_only=True, omit_defaults=True):
         if message.is_prompt:
             remember(self.prompts, message.key, self.last_key, _RECENT_TURNS)
             self.unbilled, self.bill = "", None
+            if self.family != self.info.source_id and not (self.copying_at or self.info.title):
+                self.info.title = clip(message.text, _TITLE_LENGTH)  # not the parent's first prompt
         elif not self.info.cwd and (cwd := _LOGGED_CWD.search(message.text)):
             self.info.cwd = cwd[1]
 
@@ -190,6 +195,8 @@ class CodexReader(Reader, kw_only=True, omit_defaults=True):
                 return self._bill(event.info, at)
             case "task_started":
                 self.info.window = count(event.model_context_window) or self.info.window
+                if _is_later(id_of(event.turn_id), self.info.source_id):
+                    self.copying_at = None
             case "thread_name_updated":
                 self.info.title = text_of(event.thread_name) or self.info.title
             case "thread_rolled_back" if self.prompts and (turns := count(event.num_turns)):
@@ -246,6 +253,11 @@ class CodexReader(Reader, kw_only=True, omit_defaults=True):
             events.insert(0, replace(self.bill, purpose=Purpose.SUMMARY))
         self.response, self.unbilled, self.bill = "", "", None
         return events
+
+
+def _is_later(one: str, other: str) -> bool:
+    """Version 7 UUIDs sort by time, and start with it."""
+    return one[14:15] == other[14:15] == "7" and one[:13] >= other[:13]
 
 
 def _recognizes(records: list[Any]) -> bool:

@@ -4,11 +4,18 @@ import re
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sessions_app.context.estimate import canonical_json
 from sessions_app.formats.harness_text import all_added, split_codex, user_messages
-from sessions_app.formats.reading import fields_of, flatten, id_of, text_of, texts_and_images
+from sessions_app.formats.reading import (
+    fields_of,
+    flatten,
+    id_of,
+    items_of,
+    text_of,
+    texts_and_images,
+)
 from sessions_app.formats.records import call_arguments
 from sessions_app.transcript import Kind, Message, Role, ToolCall
 
@@ -28,6 +35,7 @@ class Item(Struct):
     action: Any = None
     output: Any = None
     tools: Any = None
+    notes: Any = field(default=None, name="internal_chat_message_metadata_passthrough")
 
 
 def read_item(item: Item, key: str, at: datetime | None) -> list[Message]:
@@ -35,7 +43,7 @@ def read_item(item: Item, key: str, at: datetime | None) -> list[Message]:
     match item.type:
         case "message" if item.role != "assistant":
             # Developer messages are not system ones: a compaction drops them and adds new ones.
-            split = split_codex if item.role == "user" else all_added
+            split = split_codex if item.role == "user" and not _is_from_harness(item) else all_added
             return user_messages(key, at, *texts_and_images(item.content), split)
         case "message":
             message.text, message.images = flatten(item.content)
@@ -53,6 +61,13 @@ def read_item(item: Item, key: str, at: datetime | None) -> list[Message]:
             message.kind = Kind.NOTICE
             message.text = f"Searched the web: {subject}" if subject else "Searched the web."
     return [message] if message.text or message.thinking or message.calls or message.images else []
+
+
+def _is_from_harness(item: Item) -> bool:
+    """Newer versions say who wrote each part."""
+    parts = items_of(fields_of(item.notes).get("content_item_metadata"))
+    authors = [fields_of(fields_of(part).get("provenance")).get("type") for part in parts]
+    return bool(authors) and all(author == "harness" for author in authors)
 
 
 def _result(item: Item, key: str, at: datetime | None) -> Message:

@@ -49,6 +49,9 @@ class Conversation:
                     self._requests[event.key] = event
             case Branched(parent_key) if not parent_key or parent_key in self._entries:
                 self._leaf = parent_key
+                for key, parent in self._parents.items():  # a compaction right after it stands
+                    if parent == self._leaf and not isinstance(self._entries[key], Message):
+                        self._leaf = key
             case Retracted(keys):
                 self._retracted.update(keys)
 

@@ -119,7 +119,7 @@ class PiReader(Reader, kw_only=True, omit_defaults=True):
 
     def _follow(self, logged_parent: object) -> list[Event]:
         parent = id_of(logged_parent)
-        if logged_parent is msgspec.UNSET or parent == self.last_id:
+        if parent == self.last_id or not (parent or logged_parent is None):
             return []
         key = self.silent[parent][0] if parent in self.silent else parent
         if key == self.last_key:
