@@ -49,16 +49,21 @@ def search(
 
     days = {"since": since and since.date(), "until": until and until.date()}
     wanted = SearchFilter.model_validate(filters | days)
-    results = service.search(actor, " ".join(query), wanted, offset=offset, limit=limit)
+    text, found = " ".join(query), list["Hit"]()
+    place: int | None = offset
+    while place is not None and len(found) < limit:
+        results = service.search(actor, text, wanted, offset=place, limit=limit - len(found))
+        found += results.hits
+        place = results.next_offset
     if as_json:
-        print_json([hit.as_json() for hit in results.hits])
+        print_json([hit.as_json() for hit in found])
     else:
-        for heading, hits in groupby(results.hits, _heading):
+        for heading, hits in groupby(found, _heading):
             click.secho(printable(heading), bold=True)
             click.echo("".join(map(_line, hits)))
-    if results.next_offset is not None:
-        note(f"There are more; add --offset {results.next_offset} or a filter.")
-    elif not results.hits and not as_json:
+    if place is not None:
+        note(f"There are more; add --offset {place} or a filter.")
+    elif not found and not as_json:
         note("Nothing matches.")
 
 

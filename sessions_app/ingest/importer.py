@@ -17,6 +17,7 @@ from sessions_app.ingest.pool import Result
 from sessions_app.ingest.reading import Failure, Piece, Task, Unchanged
 from sessions_app.ingest.report import Report
 from sessions_app.models import Project, Session, Source
+from sessions_app.search import index
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class Importer:
             self.dropped.add(task.name)
 
     def _commit(self, group: list[Result]) -> None:
-        with transaction.atomic():
+        with transaction.atomic(), index.gathering():
             self.run.check()
             writing = _Transaction(self, group)
             for task, outcome in group:

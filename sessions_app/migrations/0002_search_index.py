@@ -12,6 +12,7 @@ STATEMENTS = {
         "INSERT INTO search_entry (search_entry, rank) VALUES ('automerge', 16)",
         "INSERT INTO search_entry (search_entry, rank) VALUES ('crisismerge', 32)",
         "CREATE TABLE search_word (word text PRIMARY KEY) WITHOUT ROWID",
+        "CREATE VIRTUAL TABLE search_vocabulary USING fts5vocab(search_entry, row)",
     ],
     "postgresql": [
         "CREATE TABLE search_entry (id bigint NOT NULL, words text NOT NULL, vector tsvector NOT NULL)",
@@ -29,8 +30,8 @@ def create(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
 
 
 def drop(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
-    editor.execute("DROP TABLE search_entry")
-    editor.execute("DROP TABLE search_word")
+    for table in ("search_vocabulary", "search_entry", "search_word"):
+        editor.execute(f"DROP TABLE IF EXISTS {table}")
 
 
 class Migration(migrations.Migration):

@@ -25,14 +25,25 @@ class SearchHit(Schema):
     offset: int | None = Field(description="Where in the artifact, in bytes.")
 
 
-@router.get("/search", response=Page[SearchHit])
+class SearchResults(Page[SearchHit]):
+    accuracy: service.Accuracy = Field(
+        description="Of `count`. A very common word is counted only as far as the page needs, "
+        "and punctuation is checked only on the way."
+    )
+
+
+@router.get("/search", response=SearchResults)
 def search(
     request: ActorRequest, q: str, wanted: Query[SearchFilter], paging: Query[Paging]
 ) -> dict[str, Any]:
     """Search prompts, replies, tool input and output, and saved artifacts.
 
-    Follow `next_offset` for more. If the query has punctuation, `count` is an upper bound.
+    Follow `next_offset` for more: with punctuation in the query, a page may be short.
     """
     results = service.search(request.actor, q, wanted, offset=paging.offset, limit=paging.limit)
-    items = [hit.as_json() for hit in results.hits]
-    return {"items": items, "count": results.count, "next_offset": results.next_offset}
+    return {
+        "items": [hit.as_json() for hit in results.hits],
+        "count": results.count,
+        "accuracy": results.accuracy,
+        "next_offset": results.next_offset,
+    }

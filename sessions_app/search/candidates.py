@@ -1,12 +1,17 @@
 """What the index finds, narrowed by the filters and by who asks, and grouped in order."""
 
+import heapq
+import json
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from enum import StrEnum
 from typing import Any
 
-from django.db.models import Aggregate, Case, F, Q, Sum, TextField, When
+from django.db.models import Aggregate, Case, F, Q, TextField, When
+from django.db.models.expressions import Combinable
 from pydantic import BaseModel, Field
 
 from artifacts_app.models import Artifact
@@ -14,12 +19,17 @@ from kramweb.core.access import Actor
 from sessions_app.listing import moment_of
 from sessions_app.models import Message, Session
 from sessions_app.models.message import MessageQuerySet
+from sessions_app.models.session import SessionQuerySet
 from sessions_app.search import index, saved
 from sessions_app.transcript import Kind, Role
 
 # What a person asked says more about a session than what a tool printed.
 PROMPT_WEIGHT, REPLY_WEIGHT, OTHER_WEIGHT = 9, 3, 1
 _WEIGHTS = 10
+
+MOST_COUNTED = 5000
+FIRST_SESSIONS, MOST_SESSIONS = 32, 500
+_SESSION_COLUMNS = ("pk", "generation", "last_active_at", "message_count")
 
 
 class Order(StrEnum):
@@ -44,19 +54,21 @@ class Candidates:
 
     session_pk: int | None
     active_at: datetime
-    score: float
-    ranked: str  # each key with its weight, left unparsed until the group is shown
+    weights: dict[int, int]  # by key
+    size: int = 0  # of the session, in messages
 
     @property
     def count(self) -> int:
-        return self.ranked.count(",") + 1
+        return len(self.weights)
+
+    @property
+    def score(self) -> float:
+        """A long session needs more matches to be about something."""
+        return sum(self.weights.values()) / math.sqrt(self.size + 20)
 
     def keys(self, order: Order) -> list[int]:
-        pairs = [divmod(int(number), _WEIGHTS) for number in self.ranked.split(",")]
-        if self.session_pk is None:
-            return sorted(key for key, _ in pairs)
-        pairs.sort(key=(lambda pair: pair[::-1]) if order is Order.BEST else None, reverse=True)
-        return [key for key, _ in pairs]
+        newest = sorted(self.weights, reverse=self.session_pk is not None)
+        return newest if order is Order.NEWEST else sorted(newest, key=lambda k: -self.weights[k])
 
 
 class Joined(Aggregate):
@@ -71,20 +83,53 @@ class Joined(Aggregate):
         )
 
 
-def grouped(actor: Actor, keys: set[int], wanted: SearchFilter) -> list[Candidates]:
-    groups = _in_sessions(actor, sorted(key for key in keys if key > 0), wanted)
-    groups += _in_artifacts(actor, [key for key in keys if key < 0], wanted)
-    groups.sort(key=lambda group: group.active_at, reverse=True)
-    if wanted.order is Order.BEST:
-        groups.sort(key=lambda group: group.score, reverse=True)
-    return groups
+class Ranking:
+    """Candidates in order. Where there are very many, only as far as they are asked for."""
+
+    def __init__(self, actor: Actor, keys: set[int], wanted: SearchFilter) -> None:
+        sessions = _sessions(actor, wanted)
+        artifacts = _in_artifacts(actor, [key for key in keys if key < 0], wanted)
+        self.groups: list[Candidates] = []
+        self._rest: Iterator[Candidates] | None = None
+        if len(keys) > MOST_COUNTED and wanted.order is Order.NEWEST:
+            newest = _session_by_session(sessions, keys, wanted)
+            self._rest = heapq.merge(newest, artifacts, key=_time, reverse=True)
+        else:
+            self.groups = _all_at_once(sessions, keys, wanted) + artifacts
+            self.groups.sort(key=_time, reverse=True)
+        if wanted.order is Order.BEST:
+            self.groups.sort(key=lambda group: group.score, reverse=True)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._rest is None
+
+    def between(self, start: int, end: int) -> list[Candidates]:
+        """Looks one further, so that `groups` shows whether there are more."""
+        while self._rest and len(self.groups) <= end:
+            if group := next(self._rest, None):
+                self.groups.append(group)
+            else:
+                self._rest = None
+        return self.groups[start:end]
+
+    def __iter__(self) -> Iterator[Candidates]:
+        place = 0
+        while found := self.between(place, place + 1):
+            yield found[0]
+            place += 1
 
 
-def messages_with(keys: list[int]) -> MessageQuerySet:
-    return Message.objects.filter(pk__in=index.backend().key_list(keys), is_retracted=False)
+def _time(group: Candidates) -> datetime:
+    return group.active_at
 
 
-def _in_sessions(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[Candidates]:
+def messages_with(keys: set[int]) -> MessageQuerySet:
+    listed = index.backend().key_list(sorted(keys))
+    return Message.objects.filter(pk__in=listed, is_retracted=False)
+
+
+def _sessions(actor: Actor, wanted: SearchFilter) -> SessionQuerySet:
     sessions = Session.objects.visible_to(actor)
     if wanted.session:
         sessions = sessions.filter(pk=sessions.named(wanted.session).pk)
@@ -92,6 +137,12 @@ def _in_sessions(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[Ca
         sessions = sessions.in_project(wanted.project)
     if wanted.agent:
         sessions = sessions.filter(agent=wanted.agent)
+    return sessions.order_by("-last_active_at", "-pk")
+
+
+def _all_at_once(
+    sessions: SessionQuerySet, keys: set[int], wanted: SearchFilter
+) -> list[Candidates]:
     if not keys:
         return []
     weight = Case(
@@ -100,21 +151,32 @@ def _in_sessions(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[Ca
         default=OTHER_WEIGHT,
     )
     # Joining each message to its session would cost as much as all the rest.
-    sums = (
-        _narrowed(messages_with(keys), wanted)
-        .values_list("session_id", "generation")
-        .annotate(ranked=Joined(F("pk") * _WEIGHTS + weight), weight=Sum(weight))
-    )
-    found = {(pk, generation): rest for pk, generation, *rest in sums}
+    found = _by_session(_narrowed(messages_with(keys), wanted), F("pk") * _WEIGHTS + weight)
     sessions = sessions.filter(pk__in=index.backend().key_list([pk for pk, _ in found]))
-    columns = sessions.values_list("pk", "generation", "last_active_at", "message_count")
     return [
-        Candidates(
-            pk, active_at, found[pk, generation][1] / (size + 20) ** 0.5, found[pk, generation][0]
-        )
-        for pk, generation, active_at, size in columns.order_by("-pk")
+        Candidates(pk, at, {n // _WEIGHTS: n % _WEIGHTS for n in found[pk, generation]}, size)
+        for pk, generation, at, size in sessions.values_list(*_SESSION_COLUMNS)
         if (pk, generation) in found
     ]
+
+
+def _session_by_session(
+    sessions: SessionQuerySet, keys: set[int], wanted: SearchFilter
+) -> Iterator[Candidates]:
+    """For a common word, the newest few sessions fill a page."""
+    start, end = 0, FIRST_SESSIONS
+    while rows := list(sessions.values_list(*_SESSION_COLUMNS)[start:end]):
+        messages = Message.objects.filter(session__in=[row[0] for row in rows], is_retracted=False)
+        logs = _by_session(_narrowed(messages, wanted), F("pk"))
+        for pk, generation, at, size in rows:
+            if found := keys.intersection(logs.get((pk, generation), ())):
+                yield Candidates(pk, at, dict.fromkeys(found, OTHER_WEIGHT), size)
+        start, end = end, end + min(end, MOST_SESSIONS)
+
+
+def _by_session(messages: MessageQuerySet, number: Combinable) -> dict[tuple[int, int], list[int]]:
+    rows = messages.values_list("session_id", "generation").annotate(numbers=Joined(number))
+    return {(pk, generation): json.loads(f"[{numbers}]") for pk, generation, numbers in rows}
 
 
 def _narrowed(messages: MessageQuerySet, wanted: SearchFilter) -> MessageQuerySet:
@@ -141,7 +203,7 @@ def _in_artifacts(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[C
         return []
     passages = defaultdict(list)
     for key in keys:
-        passages[saved.place_of(key)[0]].append(str(key * _WEIGHTS))
+        passages[saved.place_of(key)[0]].append(key)
     if not passages:
         return []
     artifacts = Artifact.objects.visible_to(actor).filter(
@@ -150,6 +212,8 @@ def _in_artifacts(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[C
     if wanted.tool:
         artifacts = artifacts.filter(tool_name__iexact=wanted.tool)
     return [
-        Candidates(None, created_at, 0, ",".join(passages[pk]))
-        for pk, created_at in artifacts.order_by("-pk").values_list("pk", "created_at")
+        Candidates(None, created_at, dict.fromkeys(passages[pk], OTHER_WEIGHT))
+        for pk, created_at in artifacts.order_by("-created_at", "-pk").values_list(
+            "pk", "created_at"
+        )
     ]

@@ -1,6 +1,8 @@
 """The full-text index. Write to it in the transaction that writes what it describes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from django.db import connection
@@ -15,11 +17,19 @@ Entries = Sequence[tuple[int, str]]
 
 MOST_PHRASE_VARIANTS = 20
 
+_waiting: ContextVar[list[tuple[int, str]] | None] = ContextVar("waiting", default=None)
+
 
 class Backend(Protocol):
     def add(self, entries: Entries) -> None: ...
 
     def remove(self, entries: Entries) -> None: ...
+
+    def begin_import(self, size: int) -> None:
+        """May put off work that is cheaper done once for `size` bytes of logs."""
+
+    def end_import(self) -> None:
+        """Does what was put off, by this import or by one that was killed."""
 
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
         """Indexed identifiers that hold `part` after their first letter."""
@@ -39,14 +49,44 @@ def backend() -> Backend:
 
 
 def add(entries: Entries) -> None:
-    if worded := _worded(entries):
-        backend().add(worded)
+    if (waiting := _waiting.get()) is not None:
+        waiting += entries
+    else:
+        _write(entries)
 
 
 def remove(entries: Entries) -> None:
     """Give each entry the text that it was added with."""
     if worded := _worded(entries):
+        if waiting := _waiting.get():
+            _write(waiting)
+            waiting.clear()
         backend().remove(worded)
+
+
+@contextmanager
+def gathering() -> Iterator[None]:
+    """Make one write of all that is added, at half the cost. Roll back nothing inside it."""
+    waiting: list[tuple[int, str]] = []
+    token = _waiting.set(waiting)
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+    _write(waiting)
+
+
+@contextmanager
+def importing(size: int) -> Iterator[None]:
+    """Wraps an import of `size` bytes. Searches meanwhile are complete, but may be slower."""
+    backend().begin_import(size)
+    yield
+    backend().end_import()
+
+
+def _write(entries: Entries) -> None:
+    if worded := _worded(entries):
+        backend().add(worded)
 
 
 def _worded(entries: Entries) -> Entries:

@@ -32,6 +32,12 @@ class PostgreSQLIndex:
                 [identifiers(text for _, text in entries)],
             )
 
+    def begin_import(self, size: int) -> None:
+        """Nothing is put off."""
+
+    def end_import(self) -> None:
+        """Nothing was put off."""
+
     def remove(self, entries: Sequence[tuple[int, str]]) -> None:
         with connection.cursor() as cursor:
             cursor.execute(

@@ -1,23 +1,45 @@
-"""The index on SQLite: a contentless FTS5 table, which keeps positions and no text."""
+"""The index on SQLite: a contentless FTS5 table, which keeps positions and no text.
+
+A small table of distinct words serves matches in the middle of an identifier: FTS5 can list
+its own, but only by reading the whole index.
+"""
 
 import json
 from collections.abc import Sequence
 
 import msgspec
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models.expressions import RawSQL
 
-from sessions_app.search.text import identifiers
+from kramweb.core import limits
+from sessions_app.search.text import identifiers, is_identifier
+
+# Present in the table of words while that is behind the index.
+POSTPONED = ""
+SMALLEST_BULK_BYTES = 8 * limits.MIB
+# Listing the whole index's words costs as much as noting those of logs a quarter of its size.
+BULK_SHARE = 0.25
 
 
 class SQLiteIndex:
     def add(self, entries: Sequence[tuple[int, str]]) -> None:
         with connection.cursor() as cursor:
             cursor.executemany("INSERT INTO search_entry (rowid, words) VALUES (%s, %s)", entries)
-            cursor.execute(
-                "INSERT OR IGNORE INTO search_word SELECT value FROM json_each(%s)",
-                [_identifiers(entries)],
-            )
+        if not _is_postponed():
+            _note_words(_identifiers(entries))
+
+    def begin_import(self, size: int) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+            if size >= max(SMALLEST_BULK_BYTES, cursor.fetchone()[0] * BULK_SHARE):
+                _note_words(json.dumps([POSTPONED]))
+
+    def end_import(self) -> None:
+        if _is_postponed():
+            with transaction.atomic(), connection.cursor() as cursor:
+                cursor.execute("DELETE FROM search_word")
+                cursor.execute("SELECT term FROM search_vocabulary")
+                _note_words(json.dumps([word for (word,) in cursor if is_identifier(word)]))
 
     def remove(self, entries: Sequence[tuple[int, str]]) -> None:
         with connection.cursor() as cursor:
@@ -38,12 +60,15 @@ class SQLiteIndex:
             )
 
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
+        table, column = (
+            ("search_vocabulary", "term") if _is_postponed() else ("search_word", "word")
+        )
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT word FROM search_word WHERE word GLOB %s",
+                f"SELECT {column} FROM {table} WHERE {column} GLOB %s",
                 [f"?*{part}" if at_end else f"?*{part}*"],
             )
-            return [row[0] for row in cursor.fetchall()]
+            return [word for (word,) in cursor.fetchall() if is_identifier(word)]
 
     def phrase_keys(self, words: Sequence[str], *, is_prefix: bool) -> set[int]:
         return _keys([f'"{" ".join(words)}"{"*" * is_prefix}'])
@@ -54,6 +79,19 @@ class SQLiteIndex:
 
     def key_list(self, keys: Sequence[int]) -> RawSQL:
         return RawSQL("SELECT value FROM json_each(%s)", [msgspec.json.encode(keys).decode()])
+
+
+def _is_postponed() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM search_word WHERE word = %s", [POSTPONED])
+        return cursor.fetchone() is not None
+
+
+def _note_words(as_json: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT OR IGNORE INTO search_word SELECT value FROM json_each(%s)", [as_json]
+        )
 
 
 def _keys(queries: list[str]) -> set[int]:

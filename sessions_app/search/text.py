@@ -100,4 +100,8 @@ def identifiers(folded_texts: Iterable[str]) -> list[str]:
     words: set[str] = set()
     for text in folded_texts:
         words.update(text.split())
-    return sorted(filter(_IDENTIFIER.fullmatch, words))
+    return sorted(filter(is_identifier, words))
+
+
+def is_identifier(word: str) -> bool:
+    return _IDENTIFIER.fullmatch(word) is not None
