@@ -29,13 +29,15 @@ _SECTION_WORDS = {
 }
 _BOILERPLATE = re.compile(
     r"This session is being continued|Please continue the conversation|If you need specific details"
-    r"|Continue the conversation|(?:Analysis|Summary):$|</?[\w-]+>$|None\b.{0,20}$|\(?No room"
+    r"|Continue the conversation|(?:Analysis|Summary):$|</?[\w-]+>$|None\b.{0,20}$|No room for it"
+    r"|.{0,80}kramweb artifact read |.{0,20}[Kk]ernel\b.{0,40}(?:unknown|restarted|continuous)"
 )
 _ROOT = re.compile(r"\(Paths are under `(.+)` unless")
 _LEFT_OUT = re.compile(r"\((\d{1,9}) more \w+ left out")
 _FILE = re.compile(rf"- ({'|'.join(Change)}) (in )?`(.+?)`(?:: (.+))?")
 _FAILURE = re.compile(rf"- ({'|'.join(Outcome)}): `(.+?)`: (.*)")
 _TODO = re.compile(r"- \[(.+?)\] (?:#(\w+) )?(.+)")
+_PLANNED = 4
 _PATH = re.compile(r"[\w./~@-]{3,300}")
 
 
@@ -98,9 +100,12 @@ def _read_free_text(sections: dict[Section, list[str]], facts: Facts) -> None:
     for word in _PATH.findall("\n".join(sections[Section.FILES])):
         if is_file_name(path := word.rstrip(".")):
             facts.files.append(FileFact(path, Change.MENTIONED))
-    for section in (Section.ERRORS, Section.CURRENT, Section.NEXT):
-        prefix = "Next then: " if section is Section.NEXT else ""
-        facts.earlier_notes += (prefix + unbulleted(line) for line in sections[section])
+    errors, current, planned = (
+        [note for note in map(unbulleted, sections[section]) if not note.endswith(":")]
+        for section in (Section.ERRORS, Section.CURRENT, Section.NEXT)
+    )
+    planned = [f"Planned then, and perhaps done since: {note}" for note in planned[:_PLANNED]]
+    facts.earlier_notes += errors + current + planned
 
 
 def _read_requests(blocks: dict[Block, list[str]], facts: Facts) -> None:

@@ -21,6 +21,7 @@ class Facts:
     files: list[FileFact] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     todos: list[Todo] = field(default_factory=list)
+    are_todos_old: bool = False  # untouched since before the latest request
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reply: str = ""  # the agent's last message since the latest request

@@ -19,7 +19,7 @@ _LOOKERS = re.compile(
 )
 # A pipe hides a check's exit code, so its output has to tell.
 _CHECK_FAILED = re.compile(
-    r"^\s*(?:--- FAIL|FAIL(?:ED)?\b|panic:|Traceback \(most)|\berror(?: TS\d+|\[E\d+\])"
+    r"^[ \t]*(?:--- FAIL|FAIL(?:ED)?\b|panic:|Traceback \(most)|\berror(?: TS\d+|\[E\d+\])"
     r"|\b[1-9]\d* failed\b",
     re.MULTILINE,
 )

@@ -21,7 +21,8 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _RECORD = re.compile(r"\b(?:struct|interface|enum|type)\b[^(]*$")
-_COMMENT = re.compile(r"(?://|# |/\*|^\s*\*).*|`.*`", re.MULTILINE)
+_COMMENT = re.compile(r"(?://|# |/\*|^[ \t]*\*).*|`.*`", re.MULTILINE)
+_REMOVED = " (removed)"
 _SIGNATURE = 260
 _PROSE_FILES = (".md", ".mdx", ".rst", ".txt")
 
@@ -82,7 +83,8 @@ def _apply_change(file: FileFact, touch: Touch) -> None:
     file.definitions = {s: line for s, line in file.definitions.items() if s not in old} | new
     changed = [symbol for symbol in new | old if old.get(symbol) != new.get(symbol)]
     symbols = changed or list(new) or _enclosing(file, touch.old)
-    file.symbols = list(dict.fromkeys(symbols + file.symbols))
+    marked = [symbol + _REMOVED * (symbol in old and symbol not in new) for symbol in symbols]
+    file.symbols = marked + [s for s in file.symbols if s.removesuffix(_REMOVED) not in symbols]
     if touch.old and touch.old in file.source:
         file.source = file.source.replace(touch.old, touch.new, 1)
     else:
@@ -102,7 +104,7 @@ def _signature(line: str, following: str) -> str:
     has_fields = line.endswith("{") and _RECORD.search(line)
     if not (has_fields or line.endswith("(")):
         return shorten(line.rstrip(" {"), _SIGNATURE)
-    members = []
+    members: list[str] = []
     for row in map(str.strip, _COMMENT.sub("", following).split("\n")):
         if row.startswith(("}", ")")):
             joined = ("; " if has_fields else ", ").join(members)
@@ -122,7 +124,9 @@ def _enclosing(file: FileFact, old: str) -> list[str]:
 def same_file(one: str, other: str) -> bool:
     """A shell command names by a relative path what a tool names by an absolute one."""
     short, long = sorted((one, other), key=len)
-    return short == long or (not is_absolute(short) and long.endswith("/" + short))
+    return short == long or (
+        is_absolute(long) and not is_absolute(short) and long.endswith("/" + short)
+    )
 
 
 def _take(files: dict[str, FileFact], path: str) -> FileFact | None:

@@ -37,7 +37,11 @@ def gather_facts(messages: Sequence[Message], focus: str = "") -> Facts:
     facts.files = find_files(facts.steps, facts.files)
     facts.root = common_root(file.path for file in facts.files) or facts.root
     facts.failures = find_failures(facts.steps, facts.failures)
-    facts.todos = find_todos(messages, facts.todos)
+    latest_key = facts.latest.key if facts.latest else ""
+    latest = next((i for i, message in enumerate(messages) if message.key == latest_key), 0)
+    old_todos = find_todos(messages[:latest], facts.todos)
+    facts.todos = find_todos(messages[latest:], old_todos)
+    facts.are_todos_old = facts.todos == old_todos and bool(latest_key)
     for step in facts.steps:
         arguments = step.call.arguments
         if step.call.name == "ExitPlanMode" and step.succeeded and isinstance(arguments, dict):

@@ -9,7 +9,14 @@ from sessions_app.compaction.digest.failures import Failure
 from sessions_app.compaction.digest.files import FileFact
 from sessions_app.compaction.digest.names import input_text
 from sessions_app.compaction.digest.page import Line
-from sessions_app.compaction.digest.prose import abridge, fenced, prose_lines, shorten, unbulleted
+from sessions_app.compaction.digest.prose import (
+    abridge,
+    fenced,
+    prose_lines,
+    shorten,
+    size,
+    unbulleted,
+)
 from sessions_app.compaction.digest.requests import Constraint, UserRequest
 from sessions_app.compaction.digest.steps import Step
 from sessions_app.compaction.digest.todos import Todo
@@ -17,6 +24,7 @@ from sessions_app.compaction.digest.touches import Touch, is_absolute, touches
 
 ANSWERING = " (answering: "
 REPLIED = "  - Agent: "
+OLD_TODOS = "(Not updated since before the latest request, so some may be done.)"
 ANSWERED = "The agent had answered the latest request."
 UNANSWERED = "The agent had not finished with the latest request."
 
@@ -97,3 +105,8 @@ def step_line(step: Step, root: str) -> str:
     outcome = "declined by the user" if step.declined else "failed" if step.failed else ""
     outcome = outcome if step.result else "no result"
     return f"- {shorten(step.call.name, 60)} {subject}".rstrip() + (outcome and f" ({outcome})")
+
+
+def output_lines(step: Step, root: str, room: int) -> str:
+    call = step_line(step, root).removeprefix("- ")
+    return f"{call}\n{fenced(abridge(step.printed, room - size(call)))}"

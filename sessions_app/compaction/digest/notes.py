@@ -30,5 +30,5 @@ def find_notes(messages: Sequence[Message]) -> list[str]:
         for note in dict.fromkeys(notes)
         if _SHORTEST <= size(note) <= _LONGEST
         and not _NARRATION.match(note)
-        and not note.endswith((":", "?", "：", "？"))
+        and note.endswith((".", "!", "。", "！"))  # a list item says little on its own
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sessions_app.compaction.digest.prose import prose_lines, sentences, shorten, size
+from sessions_app.compaction.digest.prose import prose_lines, sentences, shorten, size, unbulleted
 from sessions_app.formats.harness_text import split_claude, split_codex
 from sessions_app.transcript import Message, Role
 
@@ -14,9 +14,9 @@ _DECLINED_WITH = re.compile(r"The user doesn't want to .{0,300}?the user said:\s
 _ANSWERED = re.compile(r"User has answered your questions?: (.+?)(?:\. You can now.*)?$", re.DOTALL)
 
 _RULE = re.compile(
-    r"(?:^|[,;:(–—-] ?|\b(?:please|but|and|so|just|also|you|we|should|let's) )"
+    r"(?:^|[,;:(] ?| - |\b(?:please|but|and|so|just|also|you|we|should|let's) )"
     r"(?:do not|don['’]?t(?! (?:know|see|have|think|understand|worry|need|get|care))"
-    r"|never(?! ?mind)|always"
+    r"|(?:never|always)(?! ?mind| \w+(?:[^su]s|ed)\b)"
     r"|avoid|stop \w+ing|only (?:use|ever|edit|change|touch|run)|use only|make sure|remember"
     r"|under no circumstances|stick (?:to|with)|no (?:new|more) )(?!\w)"
     r"|\b(?:from now on|going forward|at all times|i (?:do not|don['’]?t) want|(?:i|we) prefer"
@@ -44,10 +44,16 @@ _CORRECTION = re.compile(
     r"|不对|不是|错了|不，|違う|いいえ",
     re.IGNORECASE,
 )
+_OBLIGATION = re.compile(r"\b(?:must|muss|müssen)\b", re.IGNORECASE)
+_RULES_HEADING = re.compile(
+    r"\W*(?:\w+ )?(?:constraints|rules|requirements|regeln|vorgaben|约束|规则|要求)\W*",
+    re.IGNORECASE,
+)
 _QUOTED = re.compile(r"\s*(?:>|\||//|#|[+$] |@@)|\t|    ")
 _QUESTION = ("?", "？")
 _PASTED = 1200  # a longer message is mostly a log, a review or a plan
 _BRIEF = 40  # a shorter one means little without the question that it answers
+_SHORTEST_RULE = 13
 _LONGEST_RULE = 320
 
 
@@ -116,16 +122,20 @@ def _closing_question(reply: str) -> str:
 
 
 def find_constraints(request: UserRequest) -> Iterator[Constraint]:
-    is_typed = size(request.text) < _PASTED
     if size(request.text) <= _LONGEST_RULE and _CORRECTION.match(request.text):
         yield Constraint.of(request.text, request.key)
         return
+    softer = _PREFERENCE if size(request.text) < _PASTED else _OBLIGATION
+    is_rule_list = False
     for line in prose_lines(request.text):
+        if is_rule_list and unbulleted(line) != line.strip():
+            yield Constraint(shorten(unbulleted(line), _LONGEST_RULE), request.key)
+            continue
+        is_rule_list = len(line) < _BRIEF and bool(_RULES_HEADING.fullmatch(line))
         for sentence in () if _QUOTED.match(line) else sentences(line):
-            if sentence.endswith((*_QUESTION, ":", "{", ";")) or len(sentence) > _PASTED:
+            if sentence.endswith((*_QUESTION, ":", "：", "{", ";")) or len(sentence) > _PASTED:
                 continue
             constraint = Constraint.of(sentence, request.key)
-            if constraint.is_firm or (
-                is_typed and size(sentence) < _LONGEST_RULE and _PREFERENCE.search(sentence)
-            ):
+            is_sized = _SHORTEST_RULE <= size(sentence) < _LONGEST_RULE
+            if constraint.is_firm or (is_sized and softer.search(sentence)):
                 yield constraint

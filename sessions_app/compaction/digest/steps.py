@@ -12,7 +12,9 @@ from sessions_app.transcript import Message, Role, ToolCall
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
 _SCRIPTED_FOLDER = re.compile(r'workdir"?:\s*"([^"]+)"')
 _SCRIPTED_EXIT = re.compile(r'"exit_code":\s*(-?\d+)')
-_HEREDOC = re.compile(r"""<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)""", re.DOTALL)
+_HEREDOC = re.compile(
+    r"""<<-?\s*['"]?(\w+)['"]?([^\n]{0,300})\n.*?(?:\n[ \t]*\1\b|\Z)""", re.DOTALL
+)
 _QUOTED = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'""", re.DOTALL)
 _SHELL_WORD = re.compile(
     rf"\d?>&\d|[;&|\n]+|\d?>+|(?<!\S)#.*?(?=\n|$)|(?:{_QUOTED.pattern}|\\.|[^\s;&|>])+", re.DOTALL

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sessions_app.compaction.digest.steps import steps_of
@@ -27,7 +27,7 @@ class Todo:
 
 def find_todos(messages: Sequence[Message], earlier: Iterable[Todo] = ()) -> list[Todo]:
     """The list as it stands after `messages`, finished items included."""
-    todos = list(earlier)
+    todos = [replace(todo) for todo in earlier]
     for step in steps_of(messages):
         tool, arguments = step.call.name.lower(), step.call.arguments
         if step.failed or not isinstance(arguments, dict):

@@ -104,6 +104,10 @@ def _shell_touches(words: list[str]) -> Iterator[tuple[str, Change]]:
         yield from ((path, Change.READ) for path in paths)
     elif program == "rm" and "--cached" not in rest:
         yield from ((path, Change.DELETED) for path in paths)
+    elif program == "mv" and paths and rest[-1].endswith("/"):
+        for path in paths:
+            yield path, Change.DELETED
+            yield rest[-1] + posixpath.basename(path), Change.WRITTEN
     elif program == "mv" and len(paths) == 2:
         yield from zip(paths, (Change.DELETED, Change.WRITTEN), strict=True)
     if program in ("cat", "echo", "printf"):

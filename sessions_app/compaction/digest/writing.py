@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from sessions_app.compaction.digest import lines
 from sessions_app.compaction.digest.excerpts import add_excerpts, code_excerpts, prose_excerpts
@@ -19,7 +20,7 @@ from sessions_app.compaction.digest.prose import (
     size,
     terms_of,
 )
-from sessions_app.compaction.digest.touches import touches
+from sessions_app.compaction.digest.touches import Change, touches
 from sessions_app.transcript import Message
 
 _EMPTY = "None recorded."
@@ -79,7 +80,7 @@ class _Writer:
         self._last_steps(0.03, count=4)
         self._notes(0.15, self.focus)
         self._symbols(0.05)
-        self._other_files(0.03)
+        self._other_files(0.04)
 
     def _details(self) -> None:
         page, facts = self.page, self.facts
@@ -100,8 +101,7 @@ class _Writer:
             add_excerpts(page, code_excerpts(facts, any_line=True), facts.names, self._share(0.15))
         self._requests(0.2, length=1500, reply=200)
         self._earlier_notes(1)
-        if facts.steps and not facts.is_answered:
-            page.quote(Block.OUTPUT, facts.steps[-1].printed, self._share(0.1))
+        self._last_outputs(0.25, count=4)
 
     def _share(self, share: float) -> int:
         return min(int(self.total * share), self.page.room)
@@ -164,7 +164,7 @@ class _Writer:
 
     def _other_files(self, share: float) -> None:
         others = [file for file in reversed(self.facts.files) if not file.is_changed]
-        others.sort(key=lambda file: self._rank(file.name))
+        others.sort(key=lambda file: (file.change is Change.READ, self._rank(file.name)))
         rows = lines.folder_lines(others[:40], self.facts.root)
         self.page.fill(Block.READ, enumerate(rows), self._share(share))
 
@@ -183,6 +183,7 @@ class _Writer:
     def _next_steps(self, share: float) -> None:
         facts = self.facts
         todos = [lines.todo_line(todo) for todo in facts.todos if todo.is_open]
+        todos += [lines.OLD_TODOS] if todos and facts.are_todos_old else []
         self.page.fill(Block.TODOS, enumerate(todos), self._share(share))
         if facts.latest:
             status = lines.ANSWERED if facts.is_answered else lines.UNANSWERED
@@ -217,6 +218,16 @@ class _Writer:
         steps = [] if facts.is_answered else facts.steps[::-1][:count]
         rows = ((-age, lines.step_line(step, facts.root)) for age, step in enumerate(steps))
         self.page.fill(Block.STEPS, rows, self._share(share))
+
+    def _last_outputs(self, share: float, count: int) -> None:
+        """In the middle of a turn, these are what the agent was about to act on."""
+        facts, room = self.facts, self._share(share) // count
+        steps = [] if facts.is_answered or room < 400 else facts.steps[::-1]
+        printed = islice((step for step in steps if size(step.printed) > 200), count)
+        rows = (
+            (-age, lines.output_lines(step, facts.root, room)) for age, step in enumerate(printed)
+        )
+        self.page.fill(Block.OUTPUT, rows, self.page.room)
 
     def _last_edits(self, share: float) -> None:
         recent = (step for step in self.facts.steps[-20:] if step.succeeded)

@@ -68,6 +68,7 @@ def test_tool_output_sets_no_constraint():
         ("Fix it. Do not add dependencies.", "Do not add dependencies."),
         ("Fix it, but don't commit.", "Fix it, but don't commit."),
         ("Looks good. From now on use pnpm.", "From now on use pnpm."),
+        ("Add it.\nRules:\n- Python 3.9 syntax\nThanks!", "Python 3.9 syntax"),
         ("No, the other file.", "No, the other file."),
         ("Behebe den Fehler. Ändere niemals die Datenbank.", "Ändere niemals die Datenbank."),
         ("Mach weiter. Bitte keine neuen Abhängigkeiten.", "Bitte keine neuen Abhängigkeiten."),
@@ -84,6 +85,7 @@ def test_constraints_keep_the_users_words(text, rule):
     [
         "I don't see the button.",
         "Never mind.",
+        "It opens the file but never closes it.",
         "Should we always retry?",
         "Look:\n```\nerror: do not call this twice\n```",
         "> Never do this, says the review.",
@@ -126,6 +128,8 @@ def test_a_script_that_calls_tools_is_read_too():
         ("sed -i 's/a.py/b.py/' src/a.py", {"src/a.py": "Edited"}),
         ("cat > a.py <<'EOF'\nrm b.py\ncat c.py\nEOF", {"a.py": "Wrote"}),
         ("cat a.py && git mv a.py b.py", {"a.py": "Removed", "b.py": "Wrote"}),
+        ("cat a.py; mv a.py lib/", {"a.py": "Removed", "lib/a.py": "Wrote"}),
+        ("cd /srv && cat a.py", {"/srv/a.py": "Read"}),
         ("git commit -m 'cat a.py; rm b.py'", {}),
     ],
 )
@@ -145,7 +149,9 @@ def test_an_edit_inside_a_function_names_that_function():
 
 def test_a_renamed_definition_is_not_quoted_as_current():
     messages = read("/a/b.py", "def old_name():") + edit("/a/b.py", "def old_name():", "def new():")
-    assert gather_facts(messages).files[0].definitions == {"new": "def new():"}
+    [file] = gather_facts(messages).files
+    assert file.definitions == {"new": "def new():"}
+    assert file.symbols == ["new", "old_name (removed)"]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,9 @@ Move the orders table to the new schema.
 ## Current work
 Copying rows.
 ## Next steps
-- Backfill the `shipped_at` column"""
+- Backfill the `shipped_at` column
+
+To read the earlier messages in full, run: kramweb artifact read art_0123456789abcdef"""
 
 
 def section(digest, heading):
@@ -158,6 +160,7 @@ def test_somebody_elses_summary_is_carried_forward(earlier):
     assert "copy_orders" in digest
     assert "Please continue" not in digest
     assert "Let me think" not in digest
+    assert "artifact read" not in digest
 
 
 def test_a_summary_without_headings_is_carried_too():
@@ -209,3 +212,16 @@ def test_bare_names_stay_under_a_third():
 
 def test_a_summary_is_framed_once():
     assert framed(framed("Text")) == f"{FRAMING}\n\nText"
+
+
+def test_a_todo_list_from_before_the_latest_request_is_marked_as_such():
+    listed = user("Start on the report.") + todos(draw_the_chart="pending")
+    assert "Not updated since" not in write_digest(listed)
+    assert "Not updated since" in write_digest(listed + user("Do something else."))
+
+
+def test_the_ticket_that_a_request_names_is_part_of_the_goal():
+    ticket = run("gh issue view 12", "Export the invoices as CSV.")
+    digest = write_digest(user("Implement #12") + ticket + run("gh issue view 13", "Unrelated."))
+    assert "Export the invoices as CSV." in section(digest, "Goal")
+    assert "Unrelated" not in section(digest, "Goal")
