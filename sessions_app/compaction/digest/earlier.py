@@ -46,7 +46,7 @@ def read_summary(summary: str, facts: Facts) -> None:
     blocks, sections = _split(summary.replace(FRAMING, ""))
     _read_free_text(sections, facts)
     _read_requests(blocks, facts)
-    _read_files(blocks[Block.READ] + blocks[Block.CHANGED], facts)
+    _read_files((blocks[Block.CHANGED] + blocks[Block.READ])[::-1], facts)  # oldest first
     facts.opening = facts.opening or " ".join(blocks[Block.OPENING])
     facts.plan = " ".join(blocks[Block.PLAN]) or facts.plan
     facts.task = "\n".join(blocks[Block.TASK][1:-1]) or facts.task

@@ -46,5 +46,9 @@ class Facts:
         return self.requests[self.latest_index] if self.latest_index >= 0 else None
 
     @property
+    def earlier_requests(self) -> list[UserRequest]:
+        return self.requests[: max(self.latest_index, 0)]
+
+    @property
     def changed_files(self) -> list[FileFact]:
         return [file for file in self.files if file.is_changed]

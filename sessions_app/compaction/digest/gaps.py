@@ -67,9 +67,8 @@ def add_missing_facts(summary: str, messages: Sequence[Message], budget: int) ->
     facts, told = gather_facts(messages), Retelling(summary)
     page = Page(budget * UNITS_PER_TOKEN - size(summary) - sum(len(s) + 8 for s in Section))
     _add_essentials(page, facts, told)
-    latest = facts.latest_index
-    if facts.requests and not told.quotes(facts.requests[latest].text):
-        page.fill(Block.LATEST, [(0, fenced(facts.requests[latest].text))], page.room * 0.7)
+    if facts.latest and not told.quotes(facts.latest.text):
+        page.fill(Block.LATEST, [(0, fenced(facts.latest.text))], page.room * 0.7)
     todos = [todo for todo in facts.todos if todo.is_open and not told.tells(todo.text)]
     page.fill(Block.TODOS, enumerate(map(lines.todo_line, todos)), page.room / 3)
     failures = [
@@ -80,7 +79,7 @@ def add_missing_facts(summary: str, messages: Sequence[Message], budget: int) ->
     page.fill(Block.FAILURES, reversed(failures), page.room / 4)
     requests = [
         (place, lines.request_line(request, 160))
-        for place, request in enumerate(facts.requests[:latest])
+        for place, request in enumerate(facts.earlier_requests)
         if not told.tells(request.text)
     ]
     page.fill(Block.REQUESTS, reversed(requests), page.room / 3)

@@ -10,7 +10,7 @@ from sessions_app.compaction.digest.failures import find_failures
 from sessions_app.compaction.digest.files import common_root, find_files
 from sessions_app.compaction.digest.names import score_names
 from sessions_app.compaction.digest.notes import find_notes
-from sessions_app.compaction.digest.prose import shorten
+from sessions_app.compaction.digest.prose import shorten, size
 from sessions_app.compaction.digest.requests import (
     Constraint,
     UserRequest,
@@ -84,7 +84,7 @@ def _add_requests(facts: Facts, requests: list[UserRequest]) -> None:
     facts.constraints = list(reversed(newest.values()))
     if not facts.opening and not facts.earlier_goal:
         texts = [request.text for request in facts.requests[:3]]
-        facts.opening = next((text for text in texts if len(text) > 15), "".join(texts[:1]))
+        facts.opening = next((text for text in texts if size(text) > 15), "".join(texts[:1]))
 
 
 def _add_reply(facts: Facts, messages: Sequence[Message]) -> None:

@@ -44,7 +44,7 @@ _CORRECTION = re.compile(
     r"|不对|不是|错了|不，|違う|いいえ",
     re.IGNORECASE,
 )
-_OBLIGATION = re.compile(r"\b(?:must|muss|müssen)\b", re.IGNORECASE)
+_OBLIGATION = re.compile(r"\b(?:must|muss|müssen)\b.*[.!]$", re.IGNORECASE)
 _RULES_HEADING = re.compile(
     r"\W*(?:\w+ )?(?:constraints|rules|requirements|regeln|vorgaben|约束|规则|要求)\W*",
     re.IGNORECASE,

@@ -49,7 +49,6 @@ class _Writer:
         self.focus = focus
         self.page = Page(room)
         self.total = room
-        self.earlier_requests = facts.requests[: max(facts.latest_index, 0)]
         self.listed_files: list[FileFact] = []  # changed, and with a line of their own
 
     def write(self) -> str:
@@ -78,7 +77,7 @@ class _Writer:
         self._requests(0.16, length=140)
         page.quote(Block.REPLY, facts.reply, self._share(0.08))
         self._last_steps(0.03, count=4)
-        self._notes(0.15, self.focus)
+        self._notes_on_focus(0.15)
         self._symbols(0.05)
         self._other_files(0.04)
 
@@ -111,7 +110,7 @@ class _Writer:
         had_facts = {
             Section.GOAL: facts.opening or facts.earlier_goal,
             Section.CONSTRAINTS: facts.constraints,
-            Section.REQUESTS: self.earlier_requests,
+            Section.REQUESTS: facts.earlier_requests,
             Section.FILES: facts.files,
             Section.ERRORS: facts.failures,
         }.get(section, facts.requests)
@@ -199,7 +198,7 @@ class _Writer:
     def _requests(
         self, share: float, length: int, newest: int | None = None, reply: int = 0
     ) -> None:
-        page, requests = self.page, self.earlier_requests
+        page, requests = self.page, self.facts.earlier_requests
         chosen = list(enumerate(requests))[::-1][:newest]
         self._note_left_out(len(requests))
         rows = ((place, lines.request_line(request, length, reply)) for place, request in chosen)
@@ -236,8 +235,8 @@ class _Writer:
         if edits and room > 500:
             self.page.put(Block.EDITS, 0, lines.edit_lines(edits[-1], self.facts.root, room - 200))
 
-    def _notes(self, share: float, focus: str) -> None:
-        topic = terms_of(focus)
+    def _notes_on_focus(self, share: float) -> None:
+        topic = terms_of(self.focus)
         rows = [
             (i, f"- {note}") for i, note in enumerate(self.facts.notes) if concerns(note, topic)
         ]

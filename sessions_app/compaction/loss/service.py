@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from kramweb.core.access import Actor
+from kramweb.core.bulk import listed
 from kramweb.core.text import clip
 from sessions_app import history, transcript
 from sessions_app.compaction.digest.names import input_text
@@ -94,7 +95,9 @@ class Report:
         """The keys that a link can lead to: a summary, for one, is no message of the log."""
         keys = [message.key for message in self._contexts[0]]
         return set(
-            Message.objects.of(self.session).filter(key__in=keys).values_list("key", flat=True)
+            Message.objects.of(self.session)
+            .filter(key__in=listed(keys))
+            .values_list("key", flat=True)
         )
 
     @cached_property

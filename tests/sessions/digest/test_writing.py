@@ -225,3 +225,18 @@ def test_the_ticket_that_a_request_names_is_part_of_the_goal():
     digest = write_digest(user("Implement #12") + ticket + run("gh issue view 13", "Unrelated."))
     assert "Export the invoices as CSV." in section(digest, "Goal")
     assert "Unrelated" not in section(digest, "Goal")
+
+
+@pytest.mark.parametrize(
+    ("goal", "rule", "latest"),
+    [
+        ("修复登录超时的问题。", "请不要修改数据库结构。", "现在给它加上测试"),
+        ("Behebe den Anmeldefehler. ", "Die Tabelle darf nicht geändert werden.", "Jetzt prüfen"),
+    ],
+)
+def test_a_user_who_writes_no_english_is_carried_forward(goal, rule, latest):
+    digest = write_digest(user(goal + rule) + busy_round(1), budget=800)
+    digest = write_digest(summary(digest) + user(latest), budget=800)
+    assert goal in section(digest, "Goal")
+    assert f"- {rule}" in section(digest, "Constraints")
+    assert latest in section(digest, "Current work")
