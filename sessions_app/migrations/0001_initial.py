@@ -46,6 +46,32 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PushedBlock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.TextField()),
+                ("offset", models.PositiveBigIntegerField()),
+                ("end", models.PositiveBigIntegerField()),
+                ("checksum", models.PositiveBigIntegerField()),
+                ("is_last", models.BooleanField()),
+                ("modified_at", models.DateTimeField()),
+                ("data", models.BinaryField()),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Session",
             fields=[
                 (
@@ -536,6 +562,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="project",
             constraint=models.UniqueConstraint(fields=("owner", "path"), name="project_path"),
+        ),
+        migrations.AddConstraint(
+            model_name="pushedblock",
+            constraint=models.UniqueConstraint(
+                fields=("owner", "path", "offset"), name="pushed_offset"
+            ),
         ),
         migrations.AddIndex(
             model_name="session",
