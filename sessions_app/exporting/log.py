@@ -58,8 +58,10 @@ class _Held:
             return False
         if len(self.messages) >= _LONGEST_WAIT:
             return True
-        opens_a_round = message.role is Role.ASSISTANT or message.is_prompt
-        return opens_a_round and (not self._open_calls or bool(self.asides and message.is_prompt))
+        if message.role is Role.ASSISTANT:
+            return not self._open_calls
+        # A prompt may be typed between the pieces of a response, so it ends none by itself.
+        return message.is_prompt and bool(self.asides)
 
     def add(self, message: Message) -> None:
         self.messages.append(message)

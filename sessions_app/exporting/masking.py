@@ -13,7 +13,7 @@ from sessions_app.transcript import Message
 MASK = "[masked]"
 
 _KEY = re.compile(
-    r"""(?: (?<![A-Za-z0-9\\]) | (?<=\\[nrt]) | (?<=\dm) ) (?:
+    r"""(?=[sgrwxAyhnpSe]) (?: (?<![A-Za-z0-9\\]) | (?<=\\[nrt]) | (?<=\dm) ) (?:
         sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,} | sk-(?=[a-zA-Z_-]{0,40}\d)[\w-]{20,}
         | sk-[A-Za-z]{20,} | [sr]k_(?:live|test)_\w{16,} | whsec_\w{20,}
         | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w-]{20,}
@@ -29,7 +29,7 @@ _PRIVATE_KEY = re.compile(
     r'(?:(?!-----)(?:[^"\\]|\\++[nrt])){16,16384}+'
 )
 _AUTHORIZATION = re.compile(
-    r"((?:Bearer|Authorization\\*\W{1,4}\\*\W?(?:Basic|Token)) )(?![a-z]+\b)[\w.~+/=-]{12,}",
+    r"((?:Bearer|Authorization\\*+\W{1,4}\\*+\W?(?:Basic|Token)) )(?![a-z]+\b)[\w.~+/=-]{12,}",
     re.ASCII | re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"""(://[\w.%+-]{0,100}:)[^\s@/"'\\]{1,200}(?=@)""")
@@ -37,7 +37,7 @@ _SECRET_NAME = r"(?:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:o
 _ASSIGNMENT = re.compile(
     rf"""(?P<name>{_SECRET_NAME}) (?P<sign>\\*+["']? [ ]{{0,20}} [:=] [ ]{{0,20}} | [ ](?=\w*\d))"""
     r""" (?: (?P<quote>\\*+["']) (?![$<{,:}\]\s]) [^"'\\\n]{4,}+
-        | (?P<word>[\w.~+/=@#%^&*!-][\w.~+/=@#$%^&*!-]{5,}+) (?![(\[]) )""",
+        | (?P<word>[\w.~+/=@#%^&*!-][\w.~+/=@#$%^&*!-]{5,4096}+) (?![(\[]) )""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
 _NAMES_A_SECRET = re.compile(rf"{_SECRET_NAME}$", re.IGNORECASE)

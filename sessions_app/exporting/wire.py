@@ -156,3 +156,25 @@ def wire_arguments(call: ToolCall) -> Json:
     if isinstance(call.arguments, dict):
         return call.arguments
     return {} if call.arguments is None else {"input": call.arguments}
+
+
+def anthropic_tool(tool: Json) -> Json:
+    if "function" not in tool and "parameters" not in tool:
+        return tool
+    naming, schema = _tool_parts(tool)
+    return naming | {"input_schema": schema}
+
+
+def openai_tool(tool: Json) -> Json:
+    if "function" in tool:
+        return tool
+    naming, schema = _tool_parts(tool)
+    return {"type": "function", "function": naming | {"parameters": schema}}
+
+
+def _tool_parts(tool: Json) -> tuple[Json, Any]:
+    """The name and description, and the schema, of a tool in either provider's shape."""
+    function = tool.get("function")
+    given = function if isinstance(function, dict) else tool
+    schema = given.get("parameters") or given.get("input_schema") or {"type": "object"}
+    return {key: given[key] for key in ("name", "description") if key in given}, schema

@@ -30,7 +30,7 @@ def text_and_images(content: Any) -> tuple[str, list[Image]]:
         texts += known_texts
         images += known_images
         match block:
-            case None | str() | {"text": str()}:
+            case None | str() | {"text": str()} | {"type": "text"}:
                 pass
             case {"type": kind} if kind in _BINARY_BLOCKS:
                 texts.append("[A file]")

@@ -72,17 +72,17 @@ class RecordFile:
 
     def _identify(self, expected: Format | None) -> Format:
         content = Content(self._file, _SAMPLE_BLOCK_BYTES)
-        opening, objects = b"", []
-        has_document = False
+        objects: list[dict[str, Any]] = []
+        is_empty, has_document = True, False
         for record in _first_lines(content):
-            opening = opening or record[:_SAMPLE_BLOCK_BYTES]
+            is_empty = False
             has_document = has_document or record.startswith((b"{", b"["))
-            if _ARRAY_OF_RECORDS.match(opening) or opening == b"{":
+            if not objects and _opens_a_document(record):
                 break
             objects += _outlines([record])
             if len(objects) in _SAMPLE_SIZES and (expected or _format_of(objects)):
                 break
-        if not opening:
+        if is_empty:
             raise EmptyFile("The file is empty.")
         if objects and (format := expected or _format_of(objects)):
             self.appendable = content.is_plain
@@ -93,9 +93,7 @@ class RecordFile:
 
     def _identify_document(self, expected: Format | None) -> Format:
         self._check_document_size()
-        content = Content(self._file, CHUNK_BYTES)
-        document = read_document(content)
-        self._document = document._replace(raw=content.take_raw())
+        self._document = document = read_document(Content(self._file, CHUNK_BYTES))
         objects = _outlines(record for _, record in document.records[: _SAMPLE_SIZES[-1]])
         if objects and (format := expected or _format_of(objects)):
             return format
@@ -108,7 +106,7 @@ class RecordFile:
             raise EmptyFile("The file ends in the middle of its first record.")
         # Any folder may hold broken JSON; only what looks like a session is worth a complaint.
         error = UnreadableFile if _SESSION_KEYS.search(head) else UnknownFormat
-        raise error(f"Line {line}: {reason}")
+        raise error(reason if line == 1 else f"Line {line}: {reason}")
 
     def _check_document_size(self) -> None:
         content, size = Content(self._file, CHUNK_BYTES), 0
@@ -202,19 +200,24 @@ def _is_utf8(record: bytes) -> bool:
 
 
 def _first_lines(content: Content) -> Iterator[bytes]:
-    """The lines that tell a format. One over the limit stands as the start of a document."""
+    """The lines that tell a format. Of one over the limit, only its start."""
     lines, size = Lines(), 0
     for block in content:
         content.take_raw()
         chunk = lines.cut(block)
         if chunk.refused:
-            yield chunk.raw[:_SAMPLE_BLOCK_BYTES].lstrip(PADDING)
+            yield chunk.raw[:_SAMPLE_BLOCK_BYTES].lstrip(PADDING) + b"..."
         yield from (record for _, record in chunk.records)
         size += len(block)
         if lines.line > 5 * _SAMPLE_SIZES[-1] or size > limits.DOCUMENT_BYTES:
             return
     if rest := lines.rest().strip(PADDING):
         yield rest
+
+
+def _opens_a_document(line: bytes) -> bool:
+    goes_on = line.startswith(b"{") and line.endswith((b"{", b"[", b",", b":"))
+    return goes_on or bool(_ARRAY_OF_RECORDS.match(line))
 
 
 def _outlines(records: Iterable[bytes]) -> list[dict[str, Any]]:

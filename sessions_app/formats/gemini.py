@@ -1,16 +1,14 @@
 """Gemini CLI: one JSON document, or in newer versions a log of changes to such a document."""
 
-import hashlib
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from collections.abc import Iterator
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from sessions_app.context.tools import path_of
-from sessions_app.formats.base import BadRecord, Format, Reader
+from sessions_app.formats.base import Format, Reader
 from sessions_app.formats.content import (
     REMEMBERED,
     UUID_LENGTH,
@@ -18,7 +16,15 @@ from sessions_app.formats.content import (
     decode_each,
     text_and_images,
 )
-from sessions_app.formats.reading import fields_of, fingerprint, id_of, items_of, remember, text_of
+from sessions_app.formats.gemini_projects import folders, hashed_folder, listed_folder
+from sessions_app.formats.reading import (
+    blocks_of,
+    fields_of,
+    fingerprint,
+    id_of,
+    remember,
+    text_of,
+)
 from sessions_app.formats.records import ANY_JSON, count, decode, image_from, parse_time
 from sessions_app.transcript import (
     Branched,
@@ -34,8 +40,7 @@ from sessions_app.transcript import (
 )
 
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9})$", re.MULTILINE)
-_SHELL_FOLDER = re.compile(r"\[current working directory (.+?)\]")
-_LONGEST_PATH = 1024
+_FILES_MARK = "\n--- Content from referenced files ---"
 
 
 class _Call(Struct, rename="camel"):
@@ -76,6 +81,7 @@ class _Record(Struct, rename="camel"):
 class _Place(Struct, array_like=True):
     key: str
     last_key: str  # of the message or its last result
+    is_turn: bool
 
 
 _RECORD = msgspec.json.Decoder(_Record)
@@ -86,6 +92,7 @@ class GeminiReader(Reader):
     folder_name: str = ""
     project_hash: str = ""
     places: dict[str, _Place] = {}  # the conversation so far, by message id
+    bare_calls: dict[str, str] = {}  # tools by call id, where no `toolCalls` entry has the result
     rewinds: int = 0
     unnamed: int = 0
 
@@ -93,7 +100,7 @@ class GeminiReader(Reader):
     def start(cls, path: PurePath) -> Self:
         reader = cls(folder_name=id_of(path.parent.name))
         chats = next((folder for folder in path.parents[:2] if folder.name == "chats"), None)
-        reader.info.cwd = _project_root(Path(chats.parent)) if chats else ""
+        reader.info.cwd = listed_folder(Path(chats.parent)) if chats else ""
         return reader
 
     def feed(self, record: bytes) -> Iterator[Event]:
@@ -118,8 +125,9 @@ class GeminiReader(Reader):
         if header.messages is None:
             return
         entries = [(e, self._id(e)) for _, e in decode_each(header.messages, _ENTRY, self)]
-        new_ids = (own_id for _, own_id in entries)
-        for old_id in list(self.places):
+        # The new list is the model's history, which lacks notices and repeats tool results.
+        new_ids = (own_id for entry, own_id in entries if _is_turn(entry))
+        for old_id in [own_id for own_id, place in self.places.items() if place.is_turn]:
             if old_id != next(new_ids, None):
                 yield from self._rewind(old_id)
                 break
@@ -145,29 +153,59 @@ class GeminiReader(Reader):
         new_key = f"{own_id}@{self.rewinds}" if self.rewinds else own_id
         key = self.places[own_id].key if own_id in self.places else new_key
         message = _message(entry, key)
-        results = []
-        for number, call in enumerate(entry.tool_calls or ()):
+        results = _split_off_files(message)
+        for number, call in enumerate(entry.tool_calls or _calls_in(entry.content)):
             call_id = id_of(call.id) or f"{key}.{number}"
             message.calls.append(ToolCall(call_id, call.name or "", call.args))
-            if call.result is not None:
+            if call.result is None:
+                remember(self.bare_calls, call_id, call.name or "", REMEMBERED)
+            else:
+                self.bare_calls.pop(call_id, None)
                 results.append(_result(call, f"{key}.{number}", call_id))
-            self.info.cwd = self.info.cwd or _hashed_folder(call, self.project_hash)
-        if message.role is Role.USER and not (message.text or message.images):
-            return  # only a second copy of tool results
-        remember(self.places, own_id, _Place(key, (results or [message])[-1].key), REMEMBERED)
+            self.info.cwd = self.info.cwd or hashed_folder(
+                call.args, text_of(call.description), self.project_hash
+            )
+        for number, response in enumerate(_fields_in(entry.content, "functionResponse")):
+            if (call_id := id_of(response.get("id"))) in self.bare_calls:
+                call = _Call(name=self.bare_calls.pop(call_id), result=entry.content)
+                results.append(_result(call, f"{key}.r{number}", call_id))
+        is_shown = entry.type != "user" or _is_turn(entry)
+        shown = [message, *results] if is_shown else results
+        if not shown:
+            return
+        remember(self.places, own_id, _Place(key, shown[-1].key, _is_turn(entry)), REMEMBERED)
         self.info.model = entry.model or self.info.model
         usage = _usage(fields_of(entry.tokens))
         if usage != Usage():
             # Real ids are UUIDs, which a copied conversation keeps.
             scope = "" if len(own_id) >= UUID_LENGTH else f"{self.info.source_id}:"
             message.request_key = scope + own_id
-        yield message
+        if is_shown:
+            yield message
         if message.request_key:
             model = self.info.model
             yield Request(
                 key=message.request_key, usage=usage, model=model, at=message.at, first_key=key
             )
         yield from results
+
+
+def _is_turn(entry: _Entry) -> bool:
+    """Whether it is neither a notice nor only tool results."""
+    text, _, images = _read_parts(entry.content)
+    has_results = bool(_fields_in(entry.content, "functionResponse"))
+    return entry.type == "gemini" or (
+        entry.type == "user" and bool(text or (images and not has_results))
+    )
+
+
+def _fields_in(content: Any, name: str) -> list[dict[str, Any]]:
+    return [fields for part in blocks_of(content) if (fields := fields_of(part.get(name)))]
+
+
+def _calls_in(content: Any) -> list[_Call]:
+    calls = _fields_in(content, "functionCall")
+    return [_Call(call.get("id"), text_of(call.get("name")), call.get("args")) for call in calls]
 
 
 def _message(entry: _Entry, key: str) -> Message:
@@ -188,6 +226,16 @@ def _message(entry: _Entry, key: str) -> Message:
     return message
 
 
+def _split_off_files(prompt: Message) -> list[Message]:
+    """The files that a prompt names with @ are logged as part of it."""
+    typed, mark, files = prompt.text.partition(_FILES_MARK)
+    if not (prompt.is_prompt and typed and mark):
+        return []
+    prompt.text = typed
+    key, text = f"{prompt.key}.files", (mark + files).lstrip()
+    return [Message(key=key, role=Role.USER, kind=Kind.INJECTED, at=prompt.at, text=text)]
+
+
 def _read_parts(content: Any) -> tuple[str, str, list[Image]]:
     texts, thoughts, images = [], [], []
     for part in content if isinstance(content, list) else [content]:
@@ -206,9 +254,11 @@ def _read_parts(content: Any) -> tuple[str, str, list[Image]]:
 
 def _result(call: _Call, key: str, call_id: str) -> Message:
     extra_text, _, images = _read_parts(call.result)
+    responses = _fields_in(call.result, "functionResponse")
+    # Each of several parallel calls may hold the results of them all.
+    own = [response for response in responses if response.get("id") == call_id] or responses
     texts = []
-    for part in items_of(call.result) or [call.result]:
-        response = fields_of(fields_of(part).get("functionResponse")).get("response")
+    for response in (each.get("response") for each in own):
         fields = fields_of(response)
         texts.append(text_and_images(fields.get("output", fields.get("error", response)))[0])
     text = "\n".join(filter(None, (*texts, extra_text)))
@@ -236,30 +286,6 @@ def _usage(tokens: dict[str, Any]) -> Usage:
     )
 
 
-def _hash(folder: str) -> str:
-    return hashlib.sha256(folder.encode()).hexdigest()
-
-
-def _project_root(project: Path) -> str:
-    """The working directory, from the list of projects in the Gemini folder."""
-    try:
-        listing = decode((project.parent.parent / "projects.json").read_bytes(), ANY_JSON)
-    except (OSError, BadRecord):
-        return ""
-    names = fields_of(fields_of(listing).get("projects"))
-    return next((root for root, name in names.items() if project.name in (name, _hash(root))), "")
-
-
-def _hashed_folder(call: _Call, project_hash: str) -> str:
-    """The log has only a hash of the working directory, which a call's paths may match."""
-    for text in (path_of(call.args), *_SHELL_FOLDER.findall(text_of(call.description)[:2000])):
-        path = (PurePosixPath if text.startswith("/") else PureWindowsPath)(text[:_LONGEST_PATH])
-        for folder in map(str, (path, *path.parents)):
-            if _hash(folder) == project_hash:
-                return folder
-    return ""
-
-
 def _recognizes(records: list[Any]) -> bool:
     return any(
         ("sessionId" in record and ("projectHash" in record or "startTime" in record))
@@ -268,14 +294,10 @@ def _recognizes(records: list[Any]) -> bool:
     )
 
 
-def _folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
-    return [Path(environ.get("GEMINI_CLI_HOME") or home) / ".gemini" / "tmp"]
-
-
 FORMAT = Format(
     agent="gemini",
     label="Gemini CLI",
     reader=GeminiReader,
     recognizes=_recognizes,
-    folders=_folders,
+    folders=folders,
 )

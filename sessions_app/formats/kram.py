@@ -14,10 +14,11 @@ from sessions_app.formats.content import claim_session, decode_each
 from sessions_app.formats.database import has_columns, snapshot
 from sessions_app.formats.messages import ChatCall
 from sessions_app.formats.reading import fingerprint, id_of
-from sessions_app.formats.records import decode, epoch_seconds, image_from, parse_time
+from sessions_app.formats.records import count, decode, epoch_seconds, image_from, parse_time
 from sessions_app.transcript import Compacted, Event, Kind, Message, Role
 
 _SUMMARY_NAME = "kram:compaction_summary"
+_EXIT_CODE = re.compile(r"\[exit code (-?\d{1,9})\]\s*$")
 _CITATION = re.compile(r"saved as artifact (art_[0-9a-f]{16})")
 
 
@@ -27,7 +28,7 @@ class _Session(Struct):
 
 
 class _Row(Struct):
-    id: int
+    id: int | float | str
     role: Role
     content: str | None = None
     tool_calls: str | None = None
@@ -35,6 +36,10 @@ class _Row(Struct):
     name: str | None = None
     images: str | None = None
     created_at: Any = None
+
+    @property
+    def key(self) -> str:
+        return id_of(count(self.id) or str(self.id)) or "0"
 
 
 class _Document(Struct):
@@ -65,26 +70,27 @@ class KramReader(Reader):
         self.info.title, self.info.cwd = document.kram_session.title or "", document.workspace
         for _, row in decode_each(document.messages, _ROW, self):
             if row.role is Role.SYSTEM and row.name == _SUMMARY_NAME:
-                key = f"{self.info.source_id}:{row.id}"
+                key = f"{self.info.source_id}:{row.key}"
                 yield Compacted(key=key, at=parse_time(row.created_at), summary=row.content or "")
             else:
                 yield self._message(row)
 
     def _message(self, row: _Row) -> Message:
         text = row.content or ""
-        message = Message(key=str(row.id), role=row.role, at=parse_time(row.created_at), text=text)
+        message = Message(key=row.key, role=row.role, at=parse_time(row.created_at), text=text)
         if row.role is Role.TOOL:
             message.call_id, message.tool = row.tool_call_id or "", row.name or ""
             message.attachment = cited[1] if (cited := _CITATION.search(text)) else ""
+            message.exit_code = int(code[1]) if (code := _EXIT_CODE.search(text[-40:])) else None
         elif row.role is Role.SYSTEM:
             message.role, message.kind = Role.USER, Kind.INJECTED  # kram stores no system prompt
         try:
             calls = decode((row.tool_calls or "null").encode(), _CALLS) or []
-            message.calls = [call.as_call(f"{row.id}.{n}") for n, call in enumerate(calls)]
+            message.calls = [call.as_call(f"{row.key}.{n}") for n, call in enumerate(calls)]
             images = decode((row.images or "null").encode(), _IMAGES) or []
             message.images = [image_from(image) for image in images]
         except BadRecord as error:
-            self.problems.append(f"Message {row.id} has damaged tool calls or images. {error}")
+            self.problems.append(f"Message {row.key} has damaged tool calls or images. {error}")
         return message
 
 

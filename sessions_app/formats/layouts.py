@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
@@ -133,9 +133,11 @@ class Lines:
         return self._release(b"")
 
 
-def read_document(blocks: Iterable[bytes]) -> Chunk:
+def read_document(content: Content) -> Chunk:
     """The values in one JSON document, an array of them, or a run of pretty-printed ones."""
-    data = b"".join(blocks)
+    data = b"".join(content)
+    raw = content.take_raw()
+    raw = data if content.is_plain else raw  # they are equal, so hold only one
     text = data.decode("latin-1")  # JSON's structure is ASCII, and so positions are offsets
     records: list[tuple[int, bytes]] = []
     refused: list[tuple[int, str]] = []
@@ -153,7 +155,7 @@ def read_document(blocks: Iterable[bytes]) -> Chunk:
             if len(refused) == _MOST_FAULTS:
                 refused.append((line, "The rest of the file is too damaged to read."))
                 break
-    return Chunk(b"", records, refused, line + text.count("\n", counted) - 1)
+    return Chunk(raw, records, refused, line + text.count("\n", counted) - 1)
 
 
 def _next_object(text: str, start: int) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -36,7 +36,7 @@ Part = dict[str, Any]
 
 
 class _Info(Struct, rename={"model_id": "modelID"}):
-    role: str
+    role: Literal["user", "assistant"]
     id: Any = None
     time: Any = None
     model_id: str | None = None

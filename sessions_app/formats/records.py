@@ -88,6 +88,8 @@ def _is_too_deep(record: bytes) -> bool:
 def parse_time(value: object) -> datetime | None:
     """An ISO 8601 text, or epoch seconds or milliseconds, in UTC. No zone means UTC."""
     try:
+        if isinstance(value, str) and value.isdecimal():
+            return parse_time(int(value))
         if isinstance(value, str):
             time = datetime.fromisoformat(value)
             time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

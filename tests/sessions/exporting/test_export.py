@@ -107,6 +107,15 @@ def test_the_stream_is_what_the_whole_context_gives(imported, export):
     assert json.loads(export("anthropic", "--context")) == to_anthropic(context)
 
 
+def test_a_prompt_typed_between_the_pieces_of_a_response_does_not_split_it(imported, export):
+    prompt, call, result, reply = sample("claude")
+    reply["message"]["id"] = call["message"]["id"]
+    result["message"]["content"].append({"type": "text", "text": "Meanwhile"})
+    imported([prompt, call, result, reply])
+    contents = [message["content"] for message in json.loads(export("openai"))]
+    assert contents == [PROMPT, REPLY, OUTPUT, "Meanwhile"]
+
+
 def test_the_log_keeps_what_the_context_has_lost(imported, export):
     imported(compacted())
     assert [m["content"] for m in json.loads(export("openai", "--context"))] == [

@@ -112,11 +112,14 @@ def test_kram_context_starts_at_the_last_summary_and_bad_text_is_mended(tmp_path
 
 def test_kram_results_cite_the_artifacts_beside_the_database(tmp_path):
     name, digest = "art_0123456789abcdef", hashlib.sha256(b"all of it").hexdigest()
-    path = kram_database(tmp_path, output=f"[kram: too large — saved as artifact {name}]")
+    path = kram_database(
+        tmp_path, output=f"[kram: too large — saved as artifact {name}]\n[exit code 2]"
+    )
     save(path.parent / "artifacts" / f"{name}.bin", "all of it")
     save(path.parent / "artifacts" / f"{name}.json", [{"sha256": digest, "tool_name": "bash"}])
     [attachment] = kram.FORMAT.attachments(path)
     assert only(path).context[2].attachment == attachment.name == name
+    assert only(path).context[2].exit_code == 2
     assert (attachment.sha256, attachment.tool) == (digest, "bash")
 
 

@@ -3,9 +3,9 @@ import hashlib
 import pytest
 
 from sessions_app.formats.loading import Conversation
-from sessions_app.transcript import Kind, Relation
+from sessions_app.transcript import Branched, Kind, Relation
 from tests.sessions.formats.outcome import expected_gist, gist, read
-from tests.sessions.formats.samples import PROMPT, sample, save
+from tests.sessions.formats.samples import COMMAND, OUTPUT, PROMPT, sample, save
 
 
 @pytest.fixture
@@ -63,3 +63,34 @@ def test_the_working_directory_is_found_by_its_hash(chats, folder):
     header["projectHash"] = hashlib.sha256(folder.encode()).hexdigest()
     call["toolCalls"][0]["args"] = {"file_path": f"{folder}/src/a.py"}
     assert read(save(chats / "s.jsonl", [header, prompt, call])).reader.info.cwd == folder
+
+
+def test_files_that_a_prompt_refers_to_are_not_the_users_words(chats):
+    files = "--- Content from referenced files ---\nprint(1)"
+    records = sample("gemini", prompt=f"Explain @a.py\n{files}")
+    found = [(m.kind, m.text) for m in read(save(chats / "s.json", records)).context[:2]]
+    assert found == [(Kind.PLAIN, "Explain @a.py"), (Kind.INJECTED, files)]
+
+
+def answers(own_id, **outputs):
+    parts = [{"id": call_id, "response": {"output": text}} for call_id, text in outputs.items()]
+    return user(own_id, [{"functionResponse": part} for part in parts])
+
+
+def test_restating_the_history_starts_no_branch_and_repeats_no_result(chats):
+    header, prompt, call, reply = sample("gemini-lines")
+    notice = {"id": "n", "type": "info", "content": "Hello"}
+    results = answers("r", other="Another call's", c1="Masked")
+    restated = call | {"toolCalls": [call["toolCalls"][0] | {"result": results["content"]}]}
+    change = {"$set": {"messages": [prompt, restated, results, reply]}}
+    outcome = read(save(chats / "s.jsonl", [header, notice, prompt, call, results, reply, change]))
+    assert gist(outcome.context) == expected_gist(output="Masked")
+    assert not any(isinstance(event, Branched) for event in outcome.events)
+
+
+def test_calls_and_results_that_are_logged_only_as_parts(chats):
+    header, prompt, _, reply = sample("gemini-lines")
+    part = {"functionCall": {"id": "c1", "name": "run_shell_command", "args": COMMAND}}
+    call = {"id": "c", "type": "gemini", "content": [part]}
+    outcome = read(save(chats / "s.jsonl", [header, prompt, call, answers("r", c1=OUTPUT), reply]))
+    assert gist(outcome.context) == expected_gist()

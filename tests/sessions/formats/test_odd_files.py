@@ -93,6 +93,12 @@ def test_a_line_of_garbage_is_skipped_and_counted(path, name, garbage):
         assert [(p.line, p.skipped) for p in outcome.problems] == [(place + 1, True)]
 
 
+def test_a_document_with_a_message_on_each_line_is_read_whole(path):
+    lines = ",\n".join(map(json.dumps, sample("messages-chat")))
+    outcome = read(save(path, f'{{"model": "m",\n "messages": [\n{lines}\n]}}'))
+    assert (gist(outcome.context), outcome.problems) == (expected_gist(), [])
+
+
 def test_a_notice_printed_before_a_document_is_skipped(path):
     outcome = read(save(path, "Exporting session\n" + SAVINGS["pretty"](sample("opencode"))))
     assert gist(outcome.context) == expected_gist()

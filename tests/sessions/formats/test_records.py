@@ -32,6 +32,7 @@ def test_nesting_is_measured_exactly_whatever_the_strings_hold(depth, text, in_o
         "2026-03-01 11:00+01:00",
         "2026-03-01T10:00",
         1772359200,
+        "1772359200000",
         1772359200000.0,
     ],
 )
