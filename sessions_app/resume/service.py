@@ -13,7 +13,7 @@ from kramweb.core.access import Actor
 from kramweb.core.errors import KramwebError
 from kramweb.core.home import write_atomically
 from sessions_app.formats.reading import resume_mark
-from sessions_app.formats.writers import WRITERS
+from sessions_app.formats.writers import WRITERS, Writer
 from sessions_app.formats.writers.base import new_session_id
 from sessions_app.formats.writers.handover import write_context
 from sessions_app.history import current_context
@@ -108,9 +108,10 @@ def pending_compactions(session: Session) -> list[Compaction]:
 
 def write_file(actor: Actor, session: Session, target: Target) -> None:
     pending = pending_compactions(session)
-    data = _content(session, target, pending)
+    writer = _written(session, target, pending)
+    writer.adapt_to(sessions_folder(target.agent))
     try:
-        write_atomically(target.path, data)
+        write_atomically(target.path, writer.encode())
     except OSError as error:
         raise KramwebError(f"Cannot write to {target.path.parent}: {error.strerror}.") from error
     _note_resumed(actor, session, pending)
@@ -118,12 +119,12 @@ def write_file(actor: Actor, session: Session, target: Target) -> None:
 
 def download(actor: Actor, session: Session, target: Target) -> bytes:
     pending = pending_compactions(session)
-    data = _content(session, target, pending)
+    data = _written(session, target, pending).encode()
     _note_resumed(actor, session, pending)
     return data
 
 
-def _content(session: Session, target: Target, pending: list[Compaction]) -> bytes:
+def _written(session: Session, target: Target, pending: list[Compaction]) -> Writer:
     realized = pending[-1].uid if pending else ""
     # The agent's id finds the parent in any store, unless it alone does not tell which it is.
     is_plain = session.uid == session_uid(session.owner_id, session.agent, session.source_id)
@@ -135,7 +136,7 @@ def _content(session: Session, target: Target, pending: list[Compaction]) -> byt
         raise KramwebError("This session has no messages to resume.")
     if session.title:
         writer.name(session.title)
-    return writer.encode()
+    return writer
 
 
 def _note_resumed(actor: Actor, session: Session, pending: list[Compaction]) -> None:

@@ -106,7 +106,7 @@ def test_every_long_session_of_the_corpus_carries_on(agents, kramweb, home, corp
             failures.append(f"{session.agent} {session.source_id}: {str(error)[:600]}")
     print(f"\n{outcomes.total()} passed, {len(failures)} failed: {dict(outcomes)}")
     assert outcomes
-    assert failures == []
+    assert not failures, "\n".join(failures)
 
 
 def check_resuming(agents, kramweb, home, session):
@@ -122,7 +122,11 @@ def check_resuming(agents, kramweb, home, session):
     count_paired_calls(history)
     for message in after:
         if message.role is not Role.SYSTEM and message.kind is not Kind.INJECTED:
-            assert message.text.strip() in sent, f"{message.key} did not arrive"
+            text = message.text.strip()
+            # Codex cuts the middle out of long tool output, in any session.
+            is_cut = session.agent == "codex" and message.role is Role.TOOL
+            for part in (text[:2000], text[-2000:]) if is_cut else (text,):
+                assert part in sent, f"{message.key} did not arrive"
     kept = strings([[m.text, [call.arguments for call in m.calls]] for m in after])
     covered = [m for m in before if m.role is Role.TOOL and len(m.text) > 200]
     leaked = [m.key for m in covered if m.text in sent and m.text not in kept]

@@ -3,7 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime, timedelta
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -74,6 +74,9 @@ class Writer(ABC):
 
     @abstractmethod
     def name(self, title: str) -> None: ...
+
+    def adapt_to(self, sessions_folder: Path) -> None:  # noqa: B027
+        """Fit the file to the settings of the agent that keeps its sessions there."""
 
     def encode(self) -> bytes:
         return msgspec.json.Encoder().encode_lines(self.records)

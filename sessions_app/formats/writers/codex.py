@@ -1,12 +1,14 @@
 """Codex sends the model its `response_item` lines, and shows the user its `event_msg` lines."""
 
-from pathlib import PurePosixPath
+import tomllib
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
 from sessions_app.exporting.wire import MISSING_IMAGE, data_url, wire_id, wire_name
 from sessions_app.formats import codex
 from sessions_app.formats.harness_text import as_reminder, split_codex
+from sessions_app.formats.reading import fields_of, text_of
 from sessions_app.formats.writers.base import Json, Writer
 from sessions_app.transcript import Message, Role, Usage
 
@@ -40,8 +42,19 @@ class CodexWriter(Writer):
             originator="kramweb",
             cli_version=_LAYOUT_VERSION,
             source="cli",
+            model_provider="openai",
             **self.marking,
         )
+
+    def adapt_to(self, sessions_folder: Path) -> None:
+        """Interactive Codex resumes with the provider that the file names, or not at all."""
+        try:
+            config = tomllib.loads((sessions_folder.parent / "config.toml").read_text("utf-8"))
+        except (OSError, ValueError):
+            return
+        profile = fields_of(fields_of(config.get("profiles")).get(text_of(config.get("profile"))))
+        if provider := text_of(profile.get("model_provider") or config.get("model_provider")):
+            self.records[0]["payload"]["model_provider"] = provider
 
     def line(self, kind: str, **payload: object) -> None:
         self.records.append({"timestamp": self._timestamp(), "type": kind, "payload": payload})

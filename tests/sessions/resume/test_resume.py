@@ -93,6 +93,21 @@ def test_the_agents_folder_can_be_moved(kramweb, compacted, home, monkeypatch):
     assert Path(path).is_relative_to(home / "elsewhere" / "sessions")
 
 
+@pytest.mark.parametrize(
+    ("config", "provider"),
+    [
+        ("not toml", "openai"),
+        ('model_provider = "azure"', "azure"),
+        ('profile = "work"\n[profiles.work]\nmodel_provider = "proxy"', "proxy"),
+    ],
+)
+def test_a_codex_session_names_the_users_provider(kramweb, compacted, home, config, provider):
+    (home / ".codex").mkdir()
+    (home / ".codex" / "config.toml").write_text(config)
+    path = kramweb.json("resume", compacted.uid, "--agent", "codex")["path"]
+    assert f'"model_provider":"{provider}"' in Path(path).read_text(encoding="utf-8")
+
+
 def test_a_failed_write_names_its_cause_and_changes_nothing(kramweb, compacted, home):
     (home / ".pi").write_text("in the way")
     result = kramweb("resume", compacted.uid, "--agent", "pi")
