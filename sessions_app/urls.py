@@ -1,4 +1,8 @@
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, register_converter
+
+from sessions_app.converters import KeyConverter
+
+register_converter(KeyConverter, "key")
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("sessions_app.browsing.urls")),
@@ -9,4 +13,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("sessions_app.compaction.loss.urls")),
     path("", include("sessions_app.exporting.urls")),
     path("", include("sessions_app.resume.urls")),
+    path("", include("sessions_app.viewer.urls")),
 ]

@@ -1,0 +1,16 @@
+"""Puts a message's key, which a log may spell any way, in a URL."""
+
+from urllib.parse import quote, unquote
+
+# Browsers drop a segment that is empty or only dots, so such a key gets this in front.
+_GUARD = "!"
+
+
+class KeyConverter:
+    regex = "[^/]+"
+
+    def to_url(self, key: str) -> str:
+        return quote(key, safe=":@") if key.strip(".") else _GUARD + key
+
+    def to_python(self, segment: str) -> str:
+        return unquote(segment.removeprefix(_GUARD))
