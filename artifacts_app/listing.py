@@ -1,6 +1,6 @@
 """The list of artifacts, as the page and the API both ask for it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from artifacts_app import signals
 from artifacts_app.models import Artifact, ArtifactQuerySet
@@ -30,5 +30,7 @@ def listed(
 
 
 def session_titles(actor: Actor, uids: set[str]) -> dict[str, str]:
-    answers = signals.session_titles_wanted.send(Artifact, actor=actor, uids=uids)
+    answers: list[tuple[object, Any]] = signals.session_titles_wanted.send(
+        Artifact, actor=actor, uids=uids
+    )
     return {uid: title for _, titles in answers for uid, title in titles.items()}

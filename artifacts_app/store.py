@@ -14,6 +14,7 @@ from artifacts_app.models import USER_HOLDER, Artifact
 from artifacts_app.shapes import Corrupt, NewArtifact, check_uid, new_uid
 from kramweb.core.access import Actor
 from kramweb.core.errors import Conflict, Forbidden
+from kramweb.core.text import column_text
 
 
 def save(actor: Actor, chunks: Iterable[bytes], **metadata: Any) -> Artifact:
@@ -86,19 +87,15 @@ def _row(owner_id: int, client: str, item: NewArtifact, sha256: str, size: int) 
         uid=check_uid(item.uid),
         owner_id=owner_id,
         client=client,
-        session_uid=_fitted(item.session_uid, 16),
-        tool_call_id=_fitted(item.tool_call_id, 200),
-        tool_name=_fitted(item.tool_name, 200),
-        label=_fitted(item.label, 200),
-        media_type=_fitted(item.media_type, 100),
+        session_uid=column_text(item.session_uid, 16),
+        tool_call_id=column_text(item.tool_call_id),
+        tool_name=column_text(item.tool_name),
+        label=column_text(item.label),
+        media_type=column_text(item.media_type, 100),
         size=size,
         sha256=sha256,
         created_at=item.created_at or timezone.now(),
     )
-
-
-def _fitted(text: str, length: int) -> str:
-    return text[:length].replace("\0", "").encode(errors="replace").decode()
 
 
 def load(artifact: Artifact) -> bytes:

@@ -2,7 +2,12 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-RECEIVERS = ("sessions_app.artifact_titles", "sessions_app.search.saved")
+RECEIVERS = (
+    "sessions_app.artifact_titles",
+    "sessions_app.search.saved",
+    "sessions_app.search.scrubbing",
+    "sessions_app.store.sessions",
+)
 
 
 class SessionsConfig(AppConfig):

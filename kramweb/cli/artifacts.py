@@ -3,7 +3,6 @@
 import io
 import shlex
 import sys
-from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import click
@@ -55,7 +54,7 @@ def save(actor: "Actor", file: IO[bytes], as_json: bool) -> None:
     """Keep a copy of FILE, or of standard input for -, and print its id."""
     from artifacts_app import payloads, store
 
-    name = Path(str(getattr(file, "name", ""))).name
+    name = click.format_filename(str(getattr(file, "name", "")), shorten=True)
     if file.seekable():
         start = file.tell()
         payloads.check_size(file.seek(0, io.SEEK_END) - start)
@@ -97,7 +96,7 @@ def run(command: tuple[str, ...], always: bool, as_json: bool) -> None:
     if captured.cut_reason:
         note(f"The end of the output was not kept: {captured.cut_reason}.")
     if always or captured.output.spilled:
-        _save_output(captured, shlex.join(command), as_json)
+        _save_output(captured, click.format_filename(shlex.join(command)), as_json)
     elif as_json:
         _print_run(captured, captured.output.data.decode(errors="replace"), None)
     else:

@@ -15,12 +15,13 @@ from django.db.models.expressions import Combinable
 from pydantic import BaseModel, Field
 
 from artifacts_app.models import Artifact
+from kramweb.core import bulk
 from kramweb.core.access import Actor
 from sessions_app.listing import moment_of
 from sessions_app.models import Message, Session
 from sessions_app.models.message import MessageQuerySet
 from sessions_app.models.session import SessionQuerySet
-from sessions_app.search import index, saved
+from sessions_app.search import saved
 from sessions_app.transcript import Kind, Role
 
 # What a person asked says more about a session than what a tool printed.
@@ -38,13 +39,17 @@ class Order(StrEnum):
 
 
 class SearchFilter(BaseModel):
-    project: str = Field("", description="A project's name or path.")
+    project: str = Field(default="", description="A project's name or path.")
     agent: str = ""
-    session: str = Field("", description="A session's id, the agent's own, or a unique prefix.")
+    session: str = Field(
+        default="", description="A session's id, the agent's own, or a unique prefix."
+    )
     role: Role | None = None
-    tool: str = Field("", description="Only this tool's calls and results.")
-    since: date | None = Field(None, description="Written on or after this day, in your zone.")
-    until: date | None = Field(None, description="Written on or before this day.")
+    tool: str = Field(default="", description="Only this tool's calls and results.")
+    since: date | None = Field(
+        default=None, description="Written on or after this day, in your zone."
+    )
+    until: date | None = Field(default=None, description="Written on or before this day.")
     order: Order = Order.NEWEST
 
 
@@ -125,8 +130,7 @@ def _time(group: Candidates) -> datetime:
 
 
 def messages_with(keys: set[int]) -> MessageQuerySet:
-    listed = index.backend().key_list(sorted(keys))
-    return Message.objects.filter(pk__in=listed, is_retracted=False)
+    return Message.objects.filter(pk__in=bulk.listed(sorted(keys)), is_retracted=False)
 
 
 def _sessions(actor: Actor, wanted: SearchFilter) -> SessionQuerySet:
@@ -152,7 +156,7 @@ def _all_at_once(
     )
     # Joining each message to its session would cost as much as all the rest.
     found = _by_session(_narrowed(messages_with(keys), wanted), F("pk") * _WEIGHTS + weight)
-    sessions = sessions.filter(pk__in=index.backend().key_list([pk for pk, _ in found]))
+    sessions = sessions.filter(pk__in=bulk.listed(pk for pk, _ in found))
     return [
         Candidates(pk, at, {n // _WEIGHTS: n % _WEIGHTS for n in found[pk, generation]}, size)
         for pk, generation, at, size in sessions.values_list(*_SESSION_COLUMNS)
@@ -207,7 +211,7 @@ def _in_artifacts(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[C
     if not passages:
         return []
     artifacts = Artifact.objects.visible_to(actor).filter(
-        pk__in=index.backend().key_list(list(passages)), created_at__range=_days(wanted)
+        pk__in=bulk.listed(passages), created_at__range=_days(wanted)
     )
     if wanted.tool:
         artifacts = artifacts.filter(tool_name__iexact=wanted.tool)

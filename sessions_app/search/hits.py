@@ -31,7 +31,9 @@ class Hit:
 
     @property
     def at(self) -> datetime | None:
-        return self.message.at if self.message else self.artifact and self.artifact.created_at
+        if self.message:
+            return self.message.at
+        return self.artifact.created_at if self.artifact else None
 
     @property
     def tool(self) -> str:

@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from django.db import connection
-from django.db.models.expressions import RawSQL
 
 from sessions_app.search.postgresql import PostgreSQLIndex
 from sessions_app.search.query import Query, Term
@@ -25,11 +24,17 @@ class Backend(Protocol):
 
     def remove(self, entries: Entries) -> None: ...
 
+    def count_strays(self) -> int:
+        """The entries of messages that no longer exist."""
+
     def begin_import(self, size: int) -> None:
         """May put off work that is cheaper done once for `size` bytes of logs."""
 
     def end_import(self) -> None:
         """Does what was put off, by this import or by one that was killed."""
+
+    def scrub(self) -> Iterator[None]:
+        """Drops the traces of removed entries, yielding between short writes."""
 
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
         """Indexed identifiers that hold `part` after their first letter."""
@@ -39,9 +44,6 @@ class Backend(Protocol):
 
     def word_keys(self, words: Sequence[str]) -> set[int]:
         """The entries with any of these words."""
-
-    def key_list(self, keys: Sequence[int]) -> RawSQL:
-        """For `pk__in`, with any number of keys."""
 
 
 def backend() -> Backend:

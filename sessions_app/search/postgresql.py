@@ -7,7 +7,6 @@ phrase is checked against the part's own words.
 from collections.abc import Iterator, Sequence
 
 from django.db import connection
-from django.db.models.expressions import RawSQL
 
 from kramweb.core import bulk, limits
 from sessions_app.search.text import identifiers
@@ -32,6 +31,14 @@ class PostgreSQLIndex:
                 [identifiers(text for _, text in entries)],
             )
 
+    def count_strays(self) -> int:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                """SELECT count(*) FROM search_entry AS entry WHERE id > 0
+                AND NOT EXISTS (SELECT 1 FROM sessions_app_message WHERE id = entry.id)"""
+            )
+            return int(cursor.fetchone()[0])
+
     def begin_import(self, size: int) -> None:
         """Nothing is put off."""
 
@@ -52,6 +59,10 @@ class PostgreSQLIndex:
                 [identifiers(text for _, text in entries)],
             )
 
+    def scrub(self) -> Iterator[None]:
+        """That is autovacuum's work."""
+        return iter(())
+
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
         with connection.cursor() as cursor:
             cursor.execute(
@@ -69,9 +80,6 @@ class PostgreSQLIndex:
 
     def word_keys(self, words: Sequence[str]) -> set[int]:
         return _keys("vector @@ ANY(%s::tsquery[])", list(words))
-
-    def key_list(self, keys: Sequence[int]) -> RawSQL:
-        return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, keys)) + "}"])
 
 
 def _keys(condition: str, *values: str | list[str]) -> set[int]:

@@ -5,11 +5,10 @@ its own, but only by reading the whole index.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from django.db import connection, transaction
-from django.db.models.expressions import RawSQL
 
 from kramweb.core import limits
 from sessions_app.search.text import identifiers, is_identifier
@@ -19,6 +18,7 @@ POSTPONED = ""
 SMALLEST_BULK_BYTES = 8 * limits.MIB
 # Listing the whole index's words costs as much as noting those of logs a quarter of its size.
 BULK_SHARE = 0.25
+MERGED_PAGES = 2000
 
 
 class SQLiteIndex:
@@ -27,6 +27,14 @@ class SQLiteIndex:
             cursor.executemany("INSERT INTO search_entry (rowid, words) VALUES (%s, %s)", entries)
         if not _is_postponed():
             _note_words(_identifiers(entries))
+
+    def count_strays(self) -> int:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                """SELECT count(*) FROM search_entry_docsize AS entry WHERE id > 0
+                AND NOT EXISTS (SELECT 1 FROM sessions_app_message WHERE id = entry.id)"""
+            )
+            return int(cursor.fetchone()[0])
 
     def begin_import(self, size: int) -> None:
         with connection.cursor() as cursor:
@@ -59,6 +67,18 @@ class SQLiteIndex:
                 [_identifiers(entries)],
             )
 
+    def scrub(self) -> Iterator[None]:
+        """FTS5 only marks an entry's words as deleted, until its segments are merged."""
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA secure_delete=ON")
+            try:
+                pages = -MERGED_PAGES  # a negative count begins a merge of all segments
+                while _merge(pages):
+                    pages = MERGED_PAGES
+                    yield
+            finally:
+                cursor.execute("PRAGMA secure_delete=FAST")
+
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
         table, column = (
             ("search_vocabulary", "term") if _is_postponed() else ("search_word", "word")
@@ -77,8 +97,15 @@ class SQLiteIndex:
         # One OR of them all would look at every word for every entry.
         return _keys([f'"{word}"' for word in words])
 
-    def key_list(self, keys: Sequence[int]) -> RawSQL:
-        return RawSQL("SELECT value FROM json_each(%s)", [msgspec.json.encode(keys).decode()])
+
+def _merge(pages: int) -> bool:
+    """Returns whether there was anything to merge."""
+    with connection.cursor() as cursor:
+        before = connection.connection.total_changes
+        cursor.execute(
+            "INSERT INTO search_entry (search_entry, rank) VALUES ('merge', %s)", [pages]
+        )
+        return bool(connection.connection.total_changes - before > 1)
 
 
 def _is_postponed() -> bool:

@@ -31,7 +31,7 @@ def test_output_spills_past_its_memory(sizes, in_memory, spilled):
 def test_a_stream_is_stored_with_its_metadata(actor):
     artifact = store.save(actor, [b"one ", b"two"], tool_name="bash", tool_call_id="call\0")
     assert re.fullmatch("art_[0-9a-f]{16}", artifact.uid)
-    assert (artifact.size, artifact.tool_name, artifact.tool_call_id) == (7, "bash", "call")
+    assert (artifact.size, artifact.tool_name, artifact.tool_call_id) == (7, "bash", "call\ufffd")
     assert artifact.sha256 == hashlib.sha256(b"one two").hexdigest()
     assert store.load(artifact) == b"one two"
 

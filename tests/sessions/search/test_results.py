@@ -116,6 +116,20 @@ def test_a_deleted_session_leaves_the_index(actor, record):
     assert texts(actor, "redWord") == ["sharedWord"]
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL vacuums by itself")
+def test_the_words_of_a_deleted_session_are_scrubbed_from_the_index(actor, record, run_jobs):
+    def is_stored():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT block FROM search_entry_data")
+            return any(b"hunter2" in block for (block,) in cursor.fetchall())
+
+    record("kept")
+    removal.delete_session(record("hunter2"))
+    assert is_stored()
+    run_jobs()
+    assert (is_stored(), texts(actor, "kept")) == (False, ["kept"])
+
+
 def test_a_replaced_message_is_found_by_its_new_text_only(actor, record):
     with transaction.atomic(), index.gathering():
         session = record("draft")
