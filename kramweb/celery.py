@@ -23,5 +23,7 @@ app.conf.beat_scheduler = "celery.beat:Scheduler"  # keeps no file
 app.conf.beat_schedule = {
     "tidy-sessions": every(60 * MINUTE, "sessions_app.ingest.tasks.tidy_sessions"),
     "collect-garbage": every(DAY, "artifacts_app.tasks.collect_garbage"),
+    "forget-receipts": every(DAY, "sessions_app.store.tasks.forget_old_receipts"),
     "sweep-jobs": every(10, "kramweb.core.tasks.sweep_jobs"),
+    "follow-ledger-settings": every(MINUTE, "ledger_app.tasks.follow_settings"),
 }

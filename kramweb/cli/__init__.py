@@ -14,6 +14,7 @@ COMMANDS = {
     "sync": "sync",
     "sessions": "sessions",
     "context": "sessions",
+    "ledger": "ledger",
     "compact": "compact",
     "undo": "compact",
     "export": "export",
@@ -24,6 +25,11 @@ COMMANDS = {
     "artifact": "artifacts",
     "run": "artifacts",
     "gc": "artifacts",
+    "push": "push",
+    "backup": "admin",
+    "doctor": "admin",
+    "user": "admin",
+    "manage": "admin",
 }
 
 

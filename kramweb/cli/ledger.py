@@ -1,0 +1,168 @@
+"""`kramweb ledger`, its findings and its replays."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, print_table, printable, with_actor
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+    from ledger_app.reports import Row
+    from ledger_app.scope import Scope
+
+GROUPINGS = ("day", "week", "month", "project", "agent", "model", "session")
+DAY = click.DateTime(["%Y-%m-%d"])
+TOKENS = click.IntRange(min=1)
+
+
+def scope_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        json_option,
+        click.option("--to", "last_day", type=DAY, metavar="DAY", help="The last day."),
+        click.option("--from", "first_day", type=DAY, metavar="DAY", help="The first, YYYY-MM-DD."),
+        click.option("--session", default="", help="Only this session's own requests."),
+        click.option("--model", default="", help="Only this model."),
+        click.option("--project", default="", help="Only the project with this name or path."),
+        click.option("--agent", default="", help="Only this agent."),
+    ):
+        command = option(command)
+    return command
+
+
+def _scope(actor: "Actor", filters: dict[str, Any]) -> "Scope":
+    from ledger_app import upkeep
+    from ledger_app.scope import Scope
+
+    upkeep.catch_up()
+    days = {name: value.date() for name, value in filters.items() if isinstance(value, datetime)}
+    return Scope.of(actor, **filters | days)
+
+
+@click.group(invoke_without_command=True)
+@scope_options
+@click.option("--by", type=click.Choice(GROUPINGS), default="day", help="How to group the rows.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@click.option("--rebuild", is_flag=True, help="First work out every figure again.")
+@click.pass_context
+def ledger(context: click.Context, /, **options: Any) -> None:
+    """Show what was spent, at list prices, and what compactions saved."""
+    if context.invoked_subcommand is None:
+        _report(**options)
+    else:
+        context.default_map = {context.invoked_subcommand: options}
+
+
+@with_actor
+def _report(
+    actor: "Actor", by: str, as_json: bool, as_csv: bool, rebuild: bool, **filters: Any
+) -> None:
+    from ledger_app import export, upkeep
+    from ledger_app.reports import Grouping
+
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
+    if rebuild:
+        upkeep.rebuild()
+    scope = _scope(actor, filters)
+    if as_json:
+        print_json(export.as_json(scope, Grouping(by)))
+    elif as_csv:
+        click.echo(export.as_csv(scope, Grouping(by)).encode(), nl=False)
+    else:
+        _print_report(scope, by)
+
+
+def _print_report(scope: "Scope", by: str) -> None:
+    from kramweb.core.templatetags.ui import money, number, tokens
+    from ledger_app.payback import projections
+    from ledger_app.reports import Grouping, Report
+    from ledger_app.rules.figures import Figures
+
+    report = Report(scope)
+    if not report.totals.parts:
+        note("The ledger has nothing here. `kramweb sync` imports your sessions.")
+        return
+    sources = list(report.totals.by_source)
+
+    def cells(label: str, row: "Row") -> list[str]:
+        total, saved = row.total, (row.parts.get(source, Figures()) for source in sources)
+        cost = money(total.cost_usd) + ("*" if total.unpriced_requests else "")
+        nets = (
+            f"{tokens(net.net_tokens)} tokens" if net.net_usd is None else money(net.net_usd)
+            for net in saved
+        )
+        return [label, number(total.requests), tokens(total.tokens), cost, *nets]
+
+    print_table(
+        [by.capitalize(), ">Requests", ">Tokens", ">Cost", *(f">Saved by {s}" for s in sources)],
+        [
+            *(cells(row.label, row) for row in report.rows(Grouping(by))),
+            cells("Total", report.totals),
+        ],
+    )
+    note("\nCosts are at list prices. Savings are after their costs.")
+    if report.totals.total.estimated_summary_tokens:
+        note("Summary calls that the agent did not log are estimated.")
+    if unpriced := report.totals.total.unpriced_requests:
+        models = ", ".join(filter(None, report.unpriced_models())) or "no model named"
+        note(f"* Leaves out {unpriced:,} requests with no price ({models}).")
+    if waiting := projections(scope):
+        note(f"Compactions that save nothing until they are resumed: {len(waiting)}.")
+
+
+@ledger.command()
+@scope_options
+@click.option("--limit", type=click.IntRange(1, 10_000), default=20, help="How many to list.")
+@with_actor
+def findings(actor: "Actor", as_json: bool, limit: int, **filters: Any) -> None:
+    """List what would have saved more, the dearest first."""
+    from kramweb.core.templatetags.ui import money
+    from ledger_app import export
+    from ledger_app.findings import review, unreviewed
+
+    scope = _scope(actor, filters)
+    review(unreviewed(scope))
+    found = export.findings_json(scope, "", limit)
+    if as_json:
+        print_json(found)
+    elif found["causes"]:
+        click.echo(printable(f"The one thing to change: {found['causes'][0]['advice']}\n"))
+        print_table(
+            [">Cost", "Day", "Session", "What happened"],
+            [(money(f["usd"]), f["day"], f["session"], f["text"]) for f in found["findings"]],
+        )
+    else:
+        note("Nothing here cost a cent more than it needed to.")
+
+
+@ledger.command()
+@scope_options
+@click.option("--compact-at", type=click.Choice(["soft", "hard"]), help="Compact past this tier.")
+@click.option("--compact-when-cold", is_flag=True, help="Compact when the cache has expired.")
+@click.option("--prune-over", type=TOKENS, help="Clear old output in a context of more tokens.")
+@click.option("--externalize-over", type=TOKENS, help="Keep a preview of output of more tokens.")
+@click.option("--model-summary", is_flag=True, help="Pay the session's model for each summary.")
+@with_actor
+def replay(actor: "Actor", as_json: bool, **options: Any) -> None:
+    """Project what a policy would have cost on the real requests."""
+    from kramweb.core.templatetags.ui import money, number, percent
+    from ledger_app.replays import run_replay
+    from ledger_app.rules.replay import Policy
+
+    policy = Policy(
+        **{name: value for name in Policy.__struct_fields__ if (value := options.pop(name))}
+    )
+    outcome = run_replay(_scope(actor, options), policy)
+    if as_json:
+        print_json(outcome)
+        return
+    saving = f"{money(outcome.net_usd)} ({percent(outcome.net_usd, outcome.real_usd)})"
+    counts = map(number, (outcome.requests, outcome.compactions, outcome.prunes))
+    print_table(
+        [">Requests", ">Compactions", ">Prunes", ">Real cost", ">Replayed", ">Projected saving"],
+        [(*counts, money(outcome.real_usd), money(outcome.replayed_usd), saving)],
+    )
+    note(f"\n{outcome.assumption}")

@@ -1,0 +1,166 @@
+"""Writes the ledger as requests and compactions arrive."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import F, Q, Sum
+
+from kramweb.core import bulk
+from ledger_app import buckets
+from ledger_app.entries import (
+    EntryKey,
+    Worksheet,
+    counts_as_session,
+    current_terms,
+    from_starts,
+    slot_of,
+)
+from ledger_app.models import Account, LedgerEntry
+from ledger_app.rules.figures import Figures
+from ledger_app.rules.money import dollars
+from sessions_app.models import Compaction, Session
+
+logger = logging.getLogger(__name__)
+
+# For each session, the earliest time that may be affected, or None for all of it.
+Changes = Mapping[int, datetime | None]
+
+SESSIONS_AT_ONCE = 200
+_SESSION_FIELDS = (
+    *("owner", "client", "agent", "project", "relation", "is_warmup", "deleted_at", "window"),
+    *("resumed_compaction_uid", "step_count", "cost_usd", "has_unpriced_requests"),
+)
+
+
+def book_quietly(changes: Changes) -> None:
+    """A fault of the ledger's must not undo an import. The next reader books what was missed."""
+    try:
+        with transaction.atomic():
+            book(changes)
+    except Exception:
+        logger.exception("The ledger could not book %d sessions", len(changes))
+        sessions = Session.objects.filter(pk__in=bulk.listed(list(changes)))
+        Account.objects.bulk_create(
+            [Account(session_id=s, project_id=p) for s, p in sessions.values_list("pk", "project")],
+            update_conflicts=True,
+            unique_fields=["session"],
+            update_fields=["terms"],
+        )
+
+
+def book(changes: Changes) -> None:
+    """Redo the entries that these changes affect, in the caller's transaction."""
+    since = dict(changes)
+    for pk, moment in _dependents(changes):
+        known = since.get(pk, moment)
+        since[pk] = min(known, moment) if known and moment else None
+    ids = sorted(since)
+    for start in range(0, len(ids), SESSIONS_AT_ONCE):
+        _book(load_sessions(ids[start : start + SESSIONS_AT_ONCE], lock=True), since)
+
+
+def forget(session: Session) -> None:
+    """Take a session's figures out of the buckets, before its entries go with its row."""
+    accounts = Account.objects.in_bulk([session.pk])
+    buckets.add(list(_withdraw({session.pk: session}, accounts, {session.pk: None})))
+
+
+def load_sessions(ids: Sequence[int], *, lock: bool = False) -> list[Session]:
+    sessions = Session.objects.filter(pk__in=bulk.listed(ids)).only(*_SESSION_FIELDS).order_by("pk")
+    return list(sessions.select_for_update(no_key=True) if lock else sessions)
+
+
+def stored_entries(wanted: Q) -> Iterator[tuple[EntryKey, Figures]]:
+    size = len(EntryKey._fields)
+    for row in LedgerEntry.objects.filter(wanted).values_list(*EntryKey._fields, *Figures._fields):
+        yield EntryKey(*row[:size]), Figures(*row[size:])
+
+
+def _dependents(changes: Changes) -> Iterator[tuple[int, datetime | None]]:
+    """Forks that hold a copy of a changed compaction, and sessions that resume one."""
+    changed = Compaction.objects.filter(session__in=bulk.listed(list(changes)))
+    keys, uids = [], []
+    for pk, key, uid, origin, at in changed.values_list("session", "key", "uid", "origin", "at"):
+        if origin == Compaction.Origin.KRAMWEB:
+            uids.append(uid)
+        elif (since := changes[pk]) is None or at >= slot_of(since):
+            keys.append(key)
+    if keys:
+        copies = Compaction.objects.filter(key__in=bulk.listed(keys))
+        yield from copies.values_list("session", "at")
+    if uids:
+        resumes = Session.objects.filter(resumed_compaction_uid__in=bulk.listed(uids))
+        yield from ((pk, None) for pk in resumes.values_list("pk", flat=True))
+
+
+def _shape(session: Session) -> str:
+    return f"{session.window} {counts_as_session(session)} {session.resumed_compaction_uid}"
+
+
+def _book(sessions: Sequence[Session], since: Changes) -> None:
+    terms = current_terms()
+    by_id = {session.pk: session for session in sessions}
+    accounts = Account.objects.defer("remembered").in_bulk(by_id)
+    unchanged = {
+        pk: since[pk]
+        for pk, old in accounts.items()
+        if (old.terms, old.shape, old.project_id)
+        == (terms, _shape(by_id[pk]), by_id[pk].project_id)
+    }
+    sheet = Worksheet(sessions, unchanged)
+    entries = sheet.entries()
+    amounts = list(_withdraw(by_id, accounts, sheet.starts))
+    for key, figures in entries.items():
+        session = by_id[key.session]
+        amounts.append((buckets.bucket_of(key, session, session.project_id), figures))
+    bulk.insert(
+        LedgerEntry,
+        (*EntryKey._fields, *Figures._fields),
+        ((*key[:2], str(key.day), *key[3:], *figures) for key, figures in entries.items()),
+    )
+    buckets.add(amounts)
+    Account.objects.bulk_create(
+        [
+            Account(
+                session_id=session.pk,
+                project_id=session.project_id,
+                terms=terms,
+                shape=_shape(session),
+                remembered=sheet.remembered.get(session.pk, {}),
+            )
+            for session in sessions
+        ],
+        update_conflicts=True,
+        unique_fields=["session"],
+        update_fields=["project", "terms", "shape", "remembered", "is_reviewed"],
+    )
+    _keep_costs(sessions)
+
+
+def _withdraw(
+    sessions: Mapping[int, Session], accounts: Mapping[int, Account], starts: Changes
+) -> Iterator[tuple[buckets.BucketKey, Figures]]:
+    """Delete entries, and yield what that takes from the buckets."""
+    for wanted in from_starts({pk: starts[pk] for pk in accounts}):
+        for key, figures in stored_entries(wanted):
+            bucket = buckets.bucket_of(key, sessions[key.session], accounts[key.session].project_id)
+            yield bucket, figures.negated()
+        LedgerEntry.objects.filter(wanted).delete()
+
+
+def _keep_costs(sessions: Sequence[Session]) -> None:
+    cost = F("input_pico") + F("cache_read_pico") + F("cache_write_pico") + F("output_pico")
+    sums = (
+        LedgerEntry.objects.filter(session__in=bulk.listed([session.pk for session in sessions]))
+        .values_list("session")
+        .annotate(Sum("requests"), Sum("unpriced_requests"), cost=Sum(cost))
+    )
+    totals = {pk: rest for pk, *rest in sums}
+    for session in sessions:
+        requests, unpriced, pico = totals.get(session.pk, (0, 0, 0))
+        cost_usd = round(dollars(pico), 6) if requests > unpriced else None
+        if (session.cost_usd, session.has_unpriced_requests) != (cost_usd, bool(unpriced)):
+            row = Session.objects.filter(pk=session.pk)
+            row.update(cost_usd=cost_usd, has_unpriced_requests=bool(unpriced))

@@ -1,0 +1,118 @@
+"""Works out the entries of some sessions from their requests and compactions."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
+from functools import cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+from django.db.models import Q
+from msgspec import msgpack
+
+from kramweb.core import bulk
+from kramweb.core.config import config, time_zone
+from ledger_app.logs import USAGE_FIELDS, LogReader, Remembered
+from ledger_app.rules.accounting import savings, spend
+from ledger_app.rules.figures import Figures
+from ledger_app.rules.money import current_prices
+from sessions_app.models import Compaction, Injection, Request, Session
+from sessions_app.transcript import Relation, Usage
+
+METHOD = 1  # raise it when the arithmetic changes, and every store redoes its entries
+# Every time zone's midnight falls on a quarter of an hour.
+SLOT = timedelta(minutes=15)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class EntryKey(NamedTuple):
+    session: int
+    at: datetime
+    day: date
+    model: str
+    source: str
+    compaction_uid: str
+
+
+def current_terms() -> str:
+    """Changes whenever every figure may."""
+    terms = (METHOD, _catalog_version(), time_zone().key, sorted(config().models.items()))
+    return hashlib.sha256(msgpack.encode(terms)).hexdigest()[:16]
+
+
+@cache
+def _catalog_version() -> str:
+    return version("genai-prices")
+
+
+def slot_of(moment: datetime) -> datetime:
+    return moment - (moment - _EPOCH) % SLOT
+
+
+def counts_as_session(session: Session) -> bool:
+    return session.relation != Relation.SUBAGENT and not session.is_warmup
+
+
+def from_starts(starts: Mapping[int, datetime | None]) -> Iterator[Q]:
+    """Filters that between them match each session's rows from its start on."""
+    if whole := [pk for pk, start in starts.items() if start is None]:
+        yield Q(session__in=bulk.listed(whole))
+    yield from (Q(session=pk, at__gte=start) for pk, start in starts.items() if start)
+
+
+class Worksheet:
+    """The entries of each session from its `starts` on, which are no later than was asked."""
+
+    def __init__(self, sessions: Sequence[Session], since: Mapping[int, datetime | None]) -> None:
+        self.starts = {s.pk: (moment := since.get(s.pk)) and slot_of(moment) for s in sessions}
+        self.remembered: dict[int, Remembered] = {}
+        self._prices = current_prices()
+        self._rows: dict[tuple[int, datetime, str, str, str], list[Figures]] = defaultdict(list)
+        shaped = _with_savings(sessions)
+        for session in sessions:
+            if session.pk in shaped or session.resumed_compaction_uid:
+                self._add_savings(session)
+        self._add_spend({session.pk for session in sessions if counts_as_session(session)})
+
+    def entries(self) -> dict[EntryKey, Figures]:
+        zone = time_zone()
+        return {
+            EntryKey(pk, slot, slot.astimezone(zone).date(), *rest): Figures.total(rows)
+            for (pk, slot, *rest), rows in self._rows.items()
+        }
+
+    def _add_savings(self, session: Session) -> None:
+        reader = LogReader(session)
+        if start := self.starts[session.pk]:
+            start = self.starts[session.pk] = slot_of(reader.reaches_back_to(start))
+        self.remembered[session.pk] = reader.remembered
+        for line in savings(reader.read(start), self._prices, start):
+            key = (session.pk, slot_of(line.call.at), line.call.model)
+            self._rows[*key, line.source.value, line.compaction].append(line.figures)
+
+    def _add_spend(self, counted: set[int]) -> None:
+        firsts: dict[int, tuple[datetime, str]] = {}
+        for wanted in from_starts(self.starts):
+            rows = Request.objects.filter(wanted).values_list(
+                "session", "at", "model", *USAGE_FIELDS
+            )
+            for pk, at, model, *counts in rows.iterator():
+                usage = Usage(*counts)
+                figures = spend(usage, self._prices(model, at, usage))
+                self._rows[pk, slot_of(at), model, "", ""].append(figures)
+                if pk not in firsts or (at, model) < firsts[pk]:
+                    firsts[pk] = (at, model)
+        for pk, (at, model) in firsts.items():
+            if pk in counted and not self._began_earlier(pk):
+                self._rows[pk, slot_of(at), model, "", ""].append(Figures(sessions=1))
+
+    def _began_earlier(self, pk: int) -> bool:
+        start = self.starts[pk]
+        return start is not None and Request.objects.filter(session=pk, at__lt=start).exists()
+
+
+def _with_savings(sessions: Sequence[Session]) -> set[int]:
+    wanted = Q(session__in=bulk.listed([session.pk for session in sessions]))
+    compacted = Compaction.objects.filter(wanted).values_list("session", flat=True)
+    return set(compacted.union(Injection.objects.filter(wanted).values_list("session", flat=True)))

@@ -1,0 +1,121 @@
+"""The ledger as JSON and CSV, the same for the command line, the API and downloads."""
+
+import csv
+import io
+from decimal import Decimal
+from typing import Any
+
+from kramweb.core.config import time_zone
+from ledger_app import findings
+from ledger_app.payback import projections
+from ledger_app.reports import Grouping, Report, Row
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.scope import Scope
+
+Json = dict[str, Any]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_SPEND = (
+    "sessions",
+    "requests",
+    "unpriced_requests",
+    "input",
+    "cache_read",
+    "cache_write",
+    "output",
+)
+_TOKENS = (
+    *("avoided_tokens", "injected_tokens", "rewrite_tokens", "rewrite_cost_tokens"),
+    *("summary_tokens", "estimated_summary_tokens", "net_tokens", "rewrites"),
+)
+_MONEY = ("avoided", "injected", "rewrite", "summary", "net")
+
+
+def as_json(scope: Scope, grouping: Grouping = Grouping.DAY) -> Json:
+    """The totals and days; another grouping adds a list named for it, such as `projects`."""
+    report = Report(scope)
+    document: Json = {
+        "time_zone": time_zone().key,
+        "totals": _row(report.totals),
+        "unpriced_models": report.unpriced_models(),
+        "projected": [
+            {
+                "compaction": one.compaction.uid,
+                "session": one.compaction.session.uid,
+                "tokens_per_request": one.tokens_per_request,
+                "usd_per_request": one.usd_per_request,
+                "requests_to_pay_back": one.requests_to_pay_back,
+            }
+            for one in projections(scope)
+        ],
+    }
+    for by in dict.fromkeys((Grouping.DAY, grouping)):
+        document[f"{by}s"] = [_names(row, by) | _row(row) for row in report.rows(by)]
+    return document
+
+
+def as_csv(scope: Scope, grouping: Grouping) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output)
+    nets = [(source, net) for source in Source for net in ("net_tokens", "net_usd")]
+    sources = (f"{source.replace('-', '_')}_{net}" for source, net in nets)
+    writer.writerow([*_names(Row(), grouping), *_figures(Figures()), *sources])
+    for row in Report(scope).rows(grouping):
+        by_source = (getattr(row.parts.get(source, Figures()), net) for source, net in nets)
+        cells = (*_names(row, grouping).values(), *_figures(row.total).values(), *by_source)
+        writer.writerow(map(_cell, cells))
+    return output.getvalue()
+
+
+def findings_json(scope: Scope, kind: str, limit: int) -> Json:
+    return {
+        "causes": [vars(cause) for cause in findings.causes(scope)],
+        "findings": [
+            {
+                "kind": one.kind,
+                "text": one.text,
+                "usd": one.usd,
+                "day": one.row.day,
+                "session": one.row.session.uid,
+                "message": one.row.message_key or None,
+                "tokens": one.row.tokens,
+                "requests": one.row.requests,
+            }
+            for one in map(findings.describe, findings.ranked(scope, kind)[:limit])
+        ],
+    }
+
+
+def _names(row: Row, grouping: Grouping) -> Json:
+    if grouping is Grouping.PROJECT:
+        return {"project": row.label, "path": row.key}
+    if grouping is Grouping.SESSION:
+        return {"session": row.key, "title": row.label}
+    return {grouping.value: row.label}
+
+
+def _row(row: Row) -> Json:
+    by_source = {source.value: _savings(figures) for source, figures in row.by_source.items()}
+    if engram := row.parts.get(Source.ENGRAM):
+        by_source[Source.ENGRAM] |= {"sessions": engram.sessions, "requests": engram.requests}
+    return _figures(row.total) | {"by_source": by_source}
+
+
+def _figures(figures: Figures) -> Json:
+    spend = {name: getattr(figures, name) for name in _SPEND}
+    return spend | {"cost_usd": figures.cost_usd} | _savings(figures)
+
+
+def _savings(figures: Figures) -> Json:
+    money = {f"{name}_usd": figures.saved(getattr(figures, f"{name}_pico")) for name in _MONEY}
+    return {name: getattr(figures, name) for name in _TOKENS} | money
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, str):
+        text = "".join(character if character.isprintable() else " " for character in value)
+        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return value

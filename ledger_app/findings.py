@@ -1,0 +1,207 @@
+"""Looks through sessions for what would have saved more, and says it in plain words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import time
+from decimal import Decimal
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import Count, QuerySet, Sum
+from django.urls import reverse
+
+from kramweb.core import jobs
+from kramweb.core.config import time_zone
+from kramweb.core.text import clip, column_text, short_count
+from ledger_app.logs import LogReader
+from ledger_app.models import Account, Finding
+from ledger_app.rules.findings import Found, Output, Waste, find_waste
+from ledger_app.rules.money import current_prices, dollars
+from ledger_app.scope import Scope
+from sessions_app import history
+from sessions_app.context.estimate import text_tokens
+from sessions_app.context.tools import Action, action_of
+from sessions_app.listing import moment_of
+from sessions_app.models import Compaction, Message, Session
+from sessions_app.transcript import Role
+
+LOCK = "ledger-review"
+SMALLEST_READ_TOKENS = 200
+MOST_PER_SESSION = 200
+
+# For each kind: what happened, and what to change.
+WORDS = {
+    Waste.PAUSE: (
+        "Long sessions picked up after a break",
+        "After a break, compact a long session before you carry on. The provider remembers a "
+        "conversation only for minutes, and then charges in full to read it all again.",
+    ),
+    Waste.MODEL_SWITCH: (
+        "Models changed in mid-session",
+        "Compact before you change model. The new model charges in full to read the whole "
+        "conversation.",
+    ),
+    Waste.LARGE_OUTPUT: (
+        "Large tool output carried along",
+        "Keep large output out of the conversation: run noisy commands through `kramweb run`, "
+        "and read only the part of a file that matters. Every later request pays for it again.",
+    ),
+    Waste.REPEATED_READ: (
+        "Files read again unchanged",
+        "Tell the agent not to read a file again unless it has changed. Every later request "
+        "pays for each copy.",
+    ),
+    Waste.PAST_SOFT_TIER: (
+        "Sessions run on with a full window",
+        "Compact once a session's window is half full. Every request sends the whole "
+        "conversation again, so a long one makes each step dearer.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    """All the findings of one kind."""
+
+    kind: Waste
+    title: str
+    advice: str
+    count: int
+    usd: Decimal
+
+
+@dataclass(frozen=True)
+class Described:
+    kind: Waste
+    text: str
+    usd: Decimal
+    row: Finding
+
+    @property
+    def url(self) -> str:
+        session, key = self.row.session, self.row.message_key
+        return reverse("message", args=[session.uid, key]) if key else session.get_absolute_url()
+
+
+def causes(scope: Scope) -> list[Cause]:
+    """The dearest first: its advice is the one thing to change."""
+    sums = ranked(scope).order_by().values_list("kind").annotate(Count("pk"), Sum("pico"))
+    found = [Cause(Waste(k), *WORDS[k], count, dollars(pico)) for k, count, pico in sums]
+    return sorted(found, key=lambda cause: -cause.usd)
+
+
+def ranked(scope: Scope, kind: str = "") -> QuerySet[Finding]:
+    rows = scope.narrow(Finding.objects.all()).filter(session__deleted_at=None)
+    rows = rows.filter(kind=kind) if kind else rows
+    return rows.select_related("session").defer("session__cursor").order_by("-pico", "pk")
+
+
+def describe(row: Finding) -> Described:
+    size, kind = f"{short_count(row.tokens)} tokens", Waste(row.kind)
+    carried = f"carried through {row.requests:,} request{'s' * (row.requests != 1)}"
+    text = {
+        Waste.PAUSE: f"After a pause of {_duration(row.seconds)}, {size} were read again in full",
+        Waste.MODEL_SWITCH: f"After a change to {row.subject}, {size} were read again in full",
+        Waste.LARGE_OUTPUT: f"{row.subject or 'Tool'} output of {size} was {carried}",
+        Waste.REPEATED_READ: f"{row.subject} returned the same {size} again, {carried}",
+        Waste.PAST_SOFT_TIER: f"{row.requests:,} requests ran past the soft tier, at up to {size}",
+    }[kind]
+    return Described(kind, text, dollars(row.pico), row)
+
+
+def _duration(seconds: int) -> str:
+    for unit, size in (("days", 86_400), ("h", 3_600)):
+        if seconds >= 2 * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds // 60} min"
+
+
+def unreviewed(scope: Scope) -> QuerySet[Account]:
+    waiting = scope.by_session(Account.objects.all()).filter(is_reviewed=False)
+    if scope.first_day:
+        waiting = waiting.filter(session__last_active_at__gte=moment_of(scope.first_day, time.min))
+    return waiting
+
+
+def review(accounts: QuerySet[Account]) -> None:
+    """Find these sessions' waste anew, the most recent first."""
+    prices, zone = current_prices(), time_zone()
+    for pk in list(accounts.order_by("-session__last_active_at").values_list("session", flat=True)):
+        session = Session.objects.filter(pk=pk).first()
+        if session is None:
+            continue
+        found: list[Found] = []
+        if session.step_count and not session.deleted_at:
+            log = LogReader(session).read()
+            found = find_waste(log, list(outputs_of(session, compare=True)), prices)
+        found = found[:MOST_PER_SESSION]
+        positions = [
+            p for one in found for p in (one.position, one.first_position) if p is not None
+        ]
+        shown = Message.objects.of(session).filter(position__in=positions)
+        keys: dict[int | None, str] = dict(shown.values_list("position", "key"))
+        rows = [
+            Finding(
+                session=session,
+                kind=one.kind,
+                day=one.call.at.astimezone(zone).date(),
+                model=one.call.model,
+                pico=one.pico,
+                tokens=one.tokens,
+                requests=one.requests,
+                seconds=one.seconds,
+                subject=column_text(clip(one.subject, 200)),
+                message_key=keys.get(one.position, ""),
+                first_message_key=keys.get(one.first_position, ""),
+            )
+            for one in found
+        ]
+        with transaction.atomic():
+            revision = Session.objects.select_for_update().filter(pk=pk).values_list("revision")
+            if current := revision.first():
+                Finding.objects.filter(session=session).delete()
+                Finding.objects.bulk_create(rows)
+                Account.objects.filter(session=pk).update(
+                    is_reviewed=current == (session.revision,)
+                )
+
+
+@jobs.kind("ledger-review")
+def review_job(run: jobs.Run) -> jobs.Json:
+    review(Account.objects.filter(is_reviewed=False))
+    return {}
+
+
+def review_soon(scope: Scope) -> int:
+    """Have the worker review what is new, and return how many sessions wait for it."""
+    if waiting := unreviewed(scope).count():
+        review_job.enqueue(None, LOCK)
+    return waiting
+
+
+def outputs_of(session: Session, *, compare: bool = False) -> Iterator[Output]:
+    """The session's tool results. To `compare` the reads, their text is fetched."""
+    clears = Compaction.objects.filter(session=session, covers=False).order_by("-position")
+    cleared = {key: uid for uid, keys in clears.values_list("uid", "replacements") for key in keys}
+    results = Message.objects.of(session).filter(role=Role.TOOL, is_sidechain=False)
+    remaining = results.only("position", "key", "tokens", "tool", "block", "slot").iterator()
+    while page := list(islice(remaining, history.PAGE_ROWS)):
+        reads = [
+            row
+            for row in page
+            if compare and row.tokens >= SMALLEST_READ_TOKENS and action_of(row.tool) is Action.READ
+        ]
+        contents = {
+            row.position: hash(body.text)
+            for row, body in zip(reads, history.bodies(reads, whole=True), strict=True)
+            if not body.images and text_tokens(body.text) >= SMALLEST_READ_TOKENS
+        }
+        for row in page:
+            yield Output(
+                row.position,
+                row.tokens,
+                row.tool,
+                can_clear=action_of(row.tool) in (Action.READ, Action.RUN),
+                content=contents.get(row.position),
+                cleared_by=cleared.get(row.key, ""),
+            )

@@ -1,0 +1,220 @@
+"""Reads a session's rows into the `Log` that the arithmetic works on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+
+from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Length
+
+from kramweb.core import bulk
+from ledger_app.models import Account
+from ledger_app.rules.figures import Source
+from ledger_app.rules.log import Block, Call, Cut, Log
+from sessions_app.context.parts import SYSTEM, unpack_parts
+from sessions_app.models import Compaction, Injection, Message, Request, Session, Step
+from sessions_app.transcript import Purpose, Usage
+
+USAGE_FIELDS = Usage.__struct_fields__
+CHARACTERS_PER_TOKEN = 4
+_CALL_FIELDS = (
+    *("request__at", "request__model", "position", "number", "request__session"),
+    *(f"request__{name}" for name in USAGE_FIELDS),
+)
+LONG_FIELDS = ("summary", "replacements", "carried", "head_keys", "kept_keys", "details", "error")
+_TOOK_EFFECT = (Compaction.State.APPLIED, Compaction.State.UNDONE)
+
+# By compaction uid: where a rewind left it behind, and its summary's tokens.
+Remembered = dict[str, tuple[int | None, int]]
+
+
+class LogReader:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._steps = Step.objects.filter(session=session, number__isnull=False)
+
+    def read(
+        self,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        *,
+        with_fixed_tokens: bool = False,
+    ) -> Log:
+        """With `since`, only the calls that the lines from then to `until` depend on."""
+        steps = self._steps if since is None else self._steps_for(since, until)
+        calls = list(_calls(steps.order_by("number"), self.session, with_fixed_tokens))
+        injections = Injection.objects.filter(session=self.session).order_by("at", "pk")
+        cuts, earlier = self.cuts, None
+        if calls and (resumed := self._resumed()):
+            parents = Step.objects.filter(
+                session=resumed.session_id, number__isnull=False, at__lte=calls[0].at
+            )
+            earlier = next(_calls(parents.order_by("-number")[:1], self.session), None)
+            realized = Cut(
+                uid=resumed.uid,
+                source=Source.KRAMWEB,
+                at=min(resumed.at, calls[0].at),
+                position=0,
+                covers=resumed.covers,
+                tokens_before=resumed.tokens_before,
+                tokens_after=resumed.tokens_after,
+                is_outgrown=earlier is not None and earlier.at > resumed.at,
+                pays_summary=False,
+            )
+            # A compaction at the head of the file is ours, written in the agent's format.
+            cuts = [
+                realized,
+                *(c for c in cuts if c.source is Source.KRAMWEB or c.first_call(calls)),
+            ]
+        return Log(
+            calls=calls,
+            cuts=cuts,
+            blocks=[Block(*row) for row in injections.values_list("at", "block", "tokens")],
+            window=self.session.window,
+            earlier=earlier,
+        )
+
+    def reaches_back_to(self, since: datetime) -> datetime:
+        """A summary call that is logged late replaces an estimate that was booked earlier."""
+        late = (cut.at for cut in self.cuts if any(call.at >= since for call in cut.summary_calls))
+        return min([since, *late])
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        logged = self._logged_summaries()
+        copies = self._copies()
+        cuts = []
+        for row in self._compactions:
+            is_ours = row.origin == Compaction.Origin.KRAMWEB
+            left_at, summary_tokens = self.remembered.get(row.uid, (None, 0))
+            usage = row.usage
+            cut = Cut(
+                uid=row.uid,
+                source=Source(row.origin),
+                at=row.at,
+                position=row.position,
+                covers=row.covers,
+                tokens_before=row.tokens_before,
+                tokens_after=row.tokens_after,
+                applies=row.state in _TOOK_EFFECT and not (is_ours and self.session.is_imported),
+                undone_at=row.undone_at or row.at if row.state == row.State.UNDONE else None,
+                left_at=left_at,
+                pays_summary=row.uid not in copies,
+                summary_calls=[Call(row.at, row.summary_model, usage)]
+                if usage
+                else logged[row.uid],
+                summary_tokens=summary_tokens,
+            )
+            cuts.append(cut)
+        return cuts
+
+    @cached_property
+    def remembered(self) -> Remembered:
+        if self.session.deleted_at:
+            stored = Account.objects.filter(session=self.session).values_list("remembered").first()
+            return {uid: (pair[0], pair[1]) for uid, pair in stored[0].items()} if stored else {}
+        is_any_left = any(row.is_abandoned for row in self._compactions)
+        starts = self._branch_starts() if is_any_left else []
+        return {
+            row.uid: (
+                _left_at(row.position, starts) if row.is_abandoned else None,
+                -(-getattr(row, "summary_length", 0) // CHARACTERS_PER_TOKEN),
+            )
+            for row in self._compactions
+        }
+
+    @cached_property
+    def _compactions(self) -> list[Compaction]:
+        rows = Compaction.objects.filter(session=self.session).defer(*LONG_FIELDS)
+        return list(
+            rows.annotate(summary_length=Length("summary")).order_by("position", "at", "pk")
+        )
+
+    def _branch_starts(self) -> list[tuple[int, int]]:
+        """Where each branch starts, and the position that it follows."""
+        forks = Message.objects.of(self.session).filter(follows__isnull=False)
+        starts = [
+            (start, follows or 0) for start, follows in forks.values_list("position", "follows")
+        ]
+        if not self.session.is_imported:
+            generations = Message.objects.filter(session=self.session).values_list("generation")
+            starts += ((start, -1) for _, start in generations.annotate(Min("position")))
+        return sorted(starts)
+
+    def _logged_summaries(self) -> dict[str, list[Call]]:
+        """The agent's summary calls, each with the summary that is nearest in the log."""
+        calls: dict[str, list[Call]] = defaultdict(list)
+        summaries = [c for c in self._compactions if c.covers and c.origin == c.Origin.AGENT]
+        if summaries:
+            steps = Step.objects.filter(
+                session=self.session, number=None, request__purpose=Purpose.SUMMARY
+            )
+            for call in _calls(steps.order_by("position"), self.session):
+                distances = (
+                    (abs(row.position - call.position), abs(row.at - call.at), row.uid)
+                    for row in summaries
+                )
+                calls[min(distances)[-1]].append(call)
+        return calls
+
+    def _copies(self) -> set[str]:
+        """Compactions whose original is in another session, in whatever order they were read."""
+        keys = [row.key for row in self._compactions if row.origin == row.Origin.AGENT]
+        if not keys:
+            return set()
+        ranked = twins(self.session, keys).order_by("-is_copy", "-at", "-uid")
+        originals = dict(ranked.values_list("key", "uid"))
+        return {row.uid for row in self._compactions if originals.get(row.key, row.uid) != row.uid}
+
+    def _resumed(self) -> Compaction | None:
+        if not self.session.resumed_compaction_uid:
+            return None
+        ours = Compaction.objects.filter(
+            uid=self.session.resumed_compaction_uid,
+            origin=Compaction.Origin.KRAMWEB,
+            session__owner=self.session.owner_id,
+        )
+        return ours.defer(*LONG_FIELDS).first()
+
+    def _steps_for(self, since: datetime, until: datetime | None) -> QuerySet[Step]:
+        recent = Request.objects.filter(session=self.session, at__gte=since)
+        recent = recent.filter(at__lt=until) if until else recent
+        shown = Step.objects.filter(request__in=recent).values_list("session", "number")
+        numbers = [n for holder, n in shown if holder == self.session.pk and n is not None]
+        end = self.session.step_count
+        wanted = {0, *numbers, *(number - 1 for number in numbers)}
+
+        def first_step(lookup: Q) -> Subquery:
+            later = Step.objects.filter(lookup, session=self.session).exclude(number=None)
+            return Subquery(later.order_by("position", "number").values("number")[:1])
+
+        around_cuts = Compaction.objects.filter(session=self.session).values_list(
+            first_step(Q(position__gte=OuterRef("position"))),
+            first_step(Q(position__gt=OuterRef("position"))),
+        )
+        for first, last in around_cuts if self._compactions else ():
+            start, stop = (end if number is None else number for number in (first, last))
+            wanted.update(range(start - 1, stop + 1))
+        return self._steps.filter(number__in=bulk.listed(sorted(wanted)))
+
+
+def twins(session: Session, keys: list[str]) -> QuerySet[Compaction]:
+    """The agent's compactions with these keys, in this session and in its forks."""
+    return Compaction.objects.filter(
+        key__in=bulk.listed(keys),
+        origin=Compaction.Origin.AGENT,
+        session__owner=session.owner_id,
+        session__agent=session.agent,
+    )
+
+
+def _left_at(position: int, starts: list[tuple[int, int]]) -> int | None:
+    return next((s for s, follows in starts if s >= position and follows < position - 1), None)
+
+
+def _calls(steps: QuerySet[Step], session: Session, with_parts: bool = False) -> Iterator[Call]:
+    rows = steps.values_list(*_CALL_FIELDS, "packed_parts" if with_parts else "context")
+    for at, model, position, number, holder, *counts, parts in rows:
+        fixed = unpack_parts(parts).get(SYSTEM, 0) if with_parts else 0
+        yield Call(at, model, Usage(*counts), position, number or 0, holder == session.pk, fixed)

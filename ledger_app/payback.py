@@ -1,0 +1,152 @@
+"""What each compaction has earned, and what one that waits to be resumed would."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Self
+
+from django.db.models import Max, Min
+from django.utils import timezone
+
+from kramweb.core.access import Actor
+from ledger_app.entries import SLOT
+from ledger_app.logs import LONG_FIELDS, LogReader, twins
+from ledger_app.models import LedgerEntry
+from ledger_app.reports import sum_by
+from ledger_app.rules.accounting import Item, Line, savings
+from ledger_app.rules.figures import Figures
+from ledger_app.rules.money import current_prices
+from ledger_app.rules.sizes import Removal, removals
+from ledger_app.scope import Scope
+from sessions_app.compaction.payback import requests_to_pay_back
+from sessions_app.context.prices import rates_for
+from sessions_app.models import Compaction, Session
+
+
+@dataclass(frozen=True)
+class Projection:
+    """If a ready compaction were resumed now. It is never added to a realized figure."""
+
+    compaction: Compaction
+    tokens_per_request: int | None
+    usd_per_request: Decimal | None = None
+    requests_to_pay_back: int | None = None  # None for never, or for no price
+
+    @classmethod
+    def of(cls, compaction: Compaction) -> Self:
+        session, before, after = (
+            compaction.session,
+            compaction.tokens_before,
+            compaction.tokens_after,
+        )
+        if before is None or after is None:
+            return cls(compaction, None)
+        saved = max(before - after, 0)
+        rates = rates_for(session.model, context=after)
+        if rates is None:
+            return cls(compaction, saved)
+        idle = timezone.now() - (session.last_billed_at or session.last_active_at)
+        usage, summary_rates = compaction.usage, rates_for(compaction.summary_model)
+        requests = requests_to_pay_back(
+            saved=saved,
+            rewritten=0 if idle.total_seconds() > session.cache_seconds else after,
+            read_price=rates.cache_read,
+            write_price=rates.cache_write_1h if session.cache_seconds > 300 else rates.cache_write,
+            summary_cost=summary_rates.cost(usage) if usage and summary_rates else Decimal(0),
+        )
+        return cls(compaction, saved, saved * rates.cache_read, requests)
+
+
+def projections(scope: Scope) -> list[Projection]:
+    ready = scope.by_session(Compaction.objects.all()).filter(
+        state=Compaction.State.READY, is_abandoned=False, session__deleted_at=None
+    )
+    rows = ready.select_related("session").defer(*LONG_FIELDS, "session__cursor")
+    return [Projection.of(compaction) for compaction in rows.order_by("-at")]
+
+
+@dataclass(frozen=True)
+class Earning:
+    compaction: Compaction
+    figures: Figures
+
+
+def earnings(scope: Scope) -> list[Earning]:
+    """What each compaction saved and cost within the scope, newest first. Copies count as one."""
+    sums = list(sum_by(scope.entries().filter(compaction_uid__gt=""), "compaction_uid"))
+    rows = Compaction.objects.select_related("session").defer(*LONG_FIELDS, "session__cursor")
+    compactions = rows.in_bulk([uid for uid, _, _ in sums], field_name="uid")
+    groups: dict[object, list[Earning]] = defaultdict(list)
+    for uid, _, figures in sums:
+        if one := compactions.get(uid):
+            same = (one.session.owner_id, one.key) if one.origin == one.Origin.AGENT else uid
+            groups[same].append(Earning(one, figures))
+    merged = [
+        Earning(
+            max(group, key=lambda one: one.figures.lines).compaction,
+            Figures.total(one.figures for one in group),
+        )
+        for group in groups.values()
+    ]
+    return sorted(merged, key=lambda one: one.compaction.at, reverse=True)
+
+
+@dataclass(frozen=True)
+class Posting:
+    line: Line
+    session: Session
+    balance_pico: int  # the net so far
+
+
+class Audit:
+    """One compaction's lines, request by request, in every session that it shaped."""
+
+    def __init__(self, actor: Actor, compaction: Compaction) -> None:
+        self.compaction = compaction
+        self.removal: Removal | None = None
+        self.postings: list[Posting] = []
+        balance = 0
+        for line, session in sorted(self._lines(actor), key=_in_order):
+            balance += line.figures.net_pico
+            self.postings.append(Posting(line, session, balance))
+        self.figures = Figures.total(posting.line.figures for posting in self.postings)
+        self.requests = sum(posting.line.item is Item.AVOIDED for posting in self.postings)
+        self.paid_back = self._paid_back()
+        is_ready = compaction.state == Compaction.State.READY
+        self.projection = Projection.of(compaction) if is_ready and not self.requests else None
+
+    def _lines(self, actor: Actor) -> Iterator[tuple[Line, Session]]:
+        compaction = self.compaction
+        uids = {compaction.uid}
+        if compaction.origin == Compaction.Origin.AGENT:
+            uids.update(twins(compaction.session, [compaction.key]).values_list("uid", flat=True))
+        entries = LedgerEntry.objects.visible_to(actor).filter(compaction_uid__in=uids)
+        prices = current_prices()
+        spans = entries.values_list("session").annotate(Min("at"), Max("at")).order_by("session")
+        for pk, first, last in spans:
+            session = Session.objects.get(pk=pk)
+            log = LogReader(session).read(first, last + SLOT)
+            measured = (removal for removal in removals(log) if removal.cut.uid in uids)
+            self.removal = self.removal or next(measured, None)
+            for line in savings(log, prices, first):
+                if line.compaction in uids and line.call.at < last + SLOT:
+                    yield line, session
+
+    def _paid_back(self) -> tuple[int, datetime] | None:
+        """The request, counted from 1, from which the balance stayed above zero, and its time."""
+        found, requests = None, 0
+        for posting in self.postings:
+            requests += posting.line.item is Item.AVOIDED
+            if posting.balance_pico <= 0:
+                found = None
+            elif found is None:
+                found = (requests, posting.line.call.at)
+        return found
+
+
+def _in_order(pair: tuple[Line, Session]) -> tuple[datetime, bool, int]:
+    """A request's charges come before its saving."""
+    line = pair[0]
+    return line.call.at, line.item is Item.AVOIDED, line.call.number

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from django.dispatch import receiver
+
+from ledger_app import booking, engram
+from sessions_app import signals
+from sessions_app.models import Session
+
+
+@receiver(signals.usage_changed)
+def book_changes(changes: booking.Changes, **_: object) -> None:
+    booking.book_quietly(changes)
+
+
+@receiver(signals.session_purging)
+def forget_session(session: Session, **_: object) -> None:
+    booking.forget(session)
+
+
+@receiver(signals.usual_paths_wanted)
+def name_usual_paths(**_: object) -> list[Path]:
+    return [engram.usual_path()]
+
+
+@receiver(signals.unknown_file_found)
+def import_other_ledger(owner_id: int, path: Path | str, **_: object) -> bool:
+    return engram.import_file(owner_id, Path(path))

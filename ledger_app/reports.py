@@ -1,0 +1,179 @@
+"""Sums the ledger by day, project and so on. A report reads buckets and changes nothing."""
+
+from calendar import monthrange
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from enum import StrEnum
+from functools import cached_property
+from pathlib import PureWindowsPath
+from typing import Any
+
+from django.db.models import Max, Min, QuerySet, Sum
+
+from kramweb.core import bulk
+from ledger_app.rules.engram import UNKNOWN_WORKSPACE, Counts
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.scope import Scope
+from sessions_app.models import Project, Session
+
+SPEND = ""
+
+
+class Grouping(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    PROJECT = "project"
+    AGENT = "agent"
+    MODEL = "model"
+    SESSION = "session"
+
+    @property
+    def is_period(self) -> bool:
+        return self in (Grouping.DAY, Grouping.WEEK, Grouping.MONTH)
+
+    def period(self, day: date) -> tuple[date, date]:
+        """The first and last day of the period around `day`. Weeks start on Monday."""
+        if self is Grouping.WEEK:
+            monday = day - timedelta(day.weekday())
+            return monday, monday + timedelta(6)
+        if self is Grouping.MONTH:
+            return day.replace(day=1), day.replace(day=monthrange(day.year, day.month)[1])
+        return day, day
+
+
+@dataclass
+class Row:
+    """The figures of one group, with each source kept apart."""
+
+    key: Any = None  # a period's first day, a project's path, a session's uid, or a name
+    label: str = ""
+    is_deleted: bool = False
+    parts: dict[str, Figures] = field(default_factory=dict)
+
+    @cached_property
+    def total(self) -> Figures:
+        return Figures.total(self.parts.values())
+
+    @property
+    def by_source(self) -> dict[Source, Figures]:
+        """Always ours and the agent's; an imported ledger's only where there is one."""
+        return {
+            source: self.parts.get(source, Figures())
+            for source in Source
+            if source in self.parts or source is not Source.ENGRAM
+        }
+
+    @property
+    def spend(self) -> Figures:
+        return self.parts.get(SPEND, Figures())
+
+
+class Report:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    @cached_property
+    def totals(self) -> Row:
+        return self.between(date.min, date.max)
+
+    def between(self, first: date, last: date) -> Row:
+        sums = (
+            (None, source, figures) for day, source, figures in self._days if first <= day <= last
+        )
+        engram = ((None, counts) for day, _, counts in self._engram if first <= day <= last)
+        return next(iter(_rows(sums, engram)), Row())
+
+    def rows(self, grouping: Grouping) -> list[Row]:
+        """Periods come newest first, and the rest dearest first."""
+        if grouping.is_period:
+            rows = _rows(
+                ((grouping.period(day)[0], source, sums) for day, source, sums in self._days),
+                ((grouping.period(day)[0], counts) for day, _, counts in self._engram),
+            )
+            for row in rows:
+                row.label = row.key.isoformat()[: 7 if grouping is Grouping.MONTH else 10]
+            return sorted(rows, key=lambda row: row.label, reverse=True)
+        rows = self._projects() if grouping is Grouping.PROJECT else self._named(grouping)
+        return sorted(rows, key=lambda row: (-row.total.cost_pico, -row.total.tokens, row.key))
+
+    def unpriced_models(self) -> list[str]:
+        if not self.totals.spend.unpriced_requests:
+            return []
+        unpriced = self._stored().filter(unpriced_requests__gt=0).order_by("model")
+        return list(unpriced.values_list("model", flat=True).distinct())
+
+    def _projects(self) -> list[Row]:
+        sums = list(sum_by(self._stored(), self._column("project")))
+        projects = Project.objects.in_bulk({pk for pk, _, _ in sums})
+        labels = {project.path: project.name for project in projects.values()}
+        engram = [("" if w == UNKNOWN_WORKSPACE else w, counts) for _, w, counts in self._engram]
+        rows = _rows(((projects[pk].path, *rest) for pk, *rest in sums), engram)
+        for row in rows:
+            row.label = labels.get(row.key) or PureWindowsPath(row.key).name or UNKNOWN_WORKSPACE
+        return rows
+
+    def _named(self, grouping: Grouping) -> list[Row]:
+        stored = self.scope.entries() if grouping is Grouping.SESSION else self._stored()
+        column = self._column("agent") if grouping is Grouping.AGENT else grouping.value
+        sums = list(sum_by(stored, column))
+        names: dict[Any, tuple[str, str, bool]] = {}
+        if grouping is Grouping.SESSION:
+            sessions = Session.objects.filter(pk__in=bulk.listed(list({row[0] for row in sums})))
+            names = {
+                s.pk: (s.uid, "Deleted session" if s.deleted_at else str(s), bool(s.deleted_at))
+                for s in sessions.only("uid", "title", "deleted_at")
+            }
+        rows = _rows(sums, ((Source.ENGRAM.value, counts) for _, _, counts in self._engram))
+        for row in rows:
+            unnamed = (row.key, row.key or UNKNOWN_WORKSPACE, False)
+            row.key, row.label, row.is_deleted = names.get(row.key, unnamed)
+        return rows
+
+    def _stored(self) -> QuerySet[Any]:
+        return self.scope.entries() if self.scope.session else self.scope.buckets()
+
+    def _column(self, name: str) -> str:
+        return f"session__{name}" if self.scope.session else name
+
+    @cached_property
+    def _days(self) -> list[tuple[date, str, Figures]]:
+        return list(sum_by(self._stored(), "day"))
+
+    @cached_property
+    def _engram(self) -> list[tuple[date, str, Counts]]:
+        rows = self.scope.engram_days().values_list("day", "workspace", *Counts._fields)
+        return [(day, workspace, Counts(*counts)) for day, workspace, *counts in rows]
+
+    def span(self) -> tuple[date, date] | None:
+        """The first and the last day that has anything."""
+        ends = [
+            day
+            for rows in (self._stored(), self.scope.engram_days())
+            for day in rows.aggregate(Min("day"), Max("day")).values()
+            if day
+        ]
+        return (min(ends), max(ends)) if ends else None
+
+
+def sum_by(rows: QuerySet[Any], column: str) -> Iterator[tuple[Any, str, Figures]]:
+    sums = rows.order_by().values_list(column, "source").annotate(*map(Sum, Figures._fields))
+    return ((key, source, Figures(*figures)) for key, source, *figures in sums)
+
+
+def _rows(sums: Iterable[Sequence[Any]], engram: Iterable[tuple[Any, Counts]]) -> list[Row]:
+    groups: dict[Any, dict[str, list[Figures]]] = defaultdict(lambda: defaultdict(list))
+    for key, source, figures in sums:
+        groups[key][source].append(figures)
+    # dsh-engram rounds after summing, so its characters are summed first.
+    characters: dict[Any, list[Counts]] = defaultdict(list)
+    for key, counts in engram:
+        characters[key].append(counts)
+    for key, days in characters.items():
+        groups[key][Source.ENGRAM].append(Counts(*map(sum, zip(*days, strict=True))).figures())
+    return [
+        Row(key, parts={source: Figures.total(rows) for source, rows in parts.items()})
+        for key, parts in groups.items()
+    ]

@@ -1,0 +1,198 @@
+"""Turns a session's requests into the lines of its statement."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.rules.log import (
+    Block,
+    Call,
+    Cut,
+    Log,
+    cache_life,
+    had_expired,
+    missed_cache,
+    uncached,
+)
+from ledger_app.rules.money import Price, PriceList, cached_share, round_half_up
+from ledger_app.rules.sizes import Removal, removals, size_before
+from sessions_app.transcript import Usage
+
+UNREADABLE_SUMMARY_TOKENS = 4_000
+
+
+class Item(StrEnum):
+    AVOIDED = "avoided"
+    INJECTED = "injected"
+    REWRITE = "rewrite"
+    SUMMARY = "summary"
+
+
+class Line(Struct, frozen=True):
+    """One saving or charge."""
+
+    item: Item
+    source: Source
+    compaction: str  # its uid; blank for injected text
+    call: Call
+    tokens: int
+    pico: int | None  # None if the model has no price
+    price: Price | None
+    is_cold: bool = False
+    is_estimate: bool = False
+
+    @property
+    def figures(self) -> Figures:
+        columns = {f"{self.item}_tokens": self.tokens, f"{self.item}_pico": self.pico or 0}
+        if self.item is Item.REWRITE:
+            cost_tokens = round_half_up(self.tokens * (1 - cached_share(self.price)))
+            columns |= {"rewrites": 1, "rewrite_cost_tokens": cost_tokens}
+        if self.is_estimate:
+            columns["estimated_summary_tokens"] = self.tokens
+        return Figures(lines=1, unpriced_lines=int(self.pico is None), **columns)
+
+
+def spend(usage: Usage, price: Price | None) -> Figures:
+    """One request's bill."""
+    tokens = (usage.input, usage.cache_read, usage.cache_write, usage.output)
+    if price is None:
+        return Figures(0, 1, 1, *tokens)
+    return Figures(0, 1, 0, *tokens, *price.split(usage))
+
+
+def savings(log: Log, prices: PriceList, since: datetime | None = None) -> Iterator[Line]:
+    """Every saving and charge from `since` on."""
+    for cut in log.cuts:
+        if cut.pays_summary and (since is None or cut.at >= since):
+            yield from _summary_lines(log, cut, prices)
+
+    removed = removals(log)
+    injected_at = _injected_sizes(log.blocks)
+    for index, call in enumerate(log.calls):
+        if call.is_own and (since is None or call.at >= since):
+            yield from _Request(log, index, removed, prices).lines(injected_at)
+
+
+class _Request:
+    """One call, beside what it would have been with no compaction and no injected text."""
+
+    def __init__(self, log: Log, index: int, removed: Sequence[Removal], prices: PriceList) -> None:
+        self.call = call = log.calls[index]
+        self.previous = log.before(index)
+        self.window = log.window
+        self.price = prices(call.model, call.at, call.usage)
+        self.removed = removed[: bisect_right(removed, index, key=lambda removal: removal.index)]
+        self.changed_by = self._change_since_previous(index)
+        # A compaction makes the bill miss the cache, so then only the clock can tell.
+        judge = had_expired if self.changed_by else missed_cache
+        self.is_cold = judge(self.previous, call)
+
+    def lines(self, injected_at: Callable[[datetime], int]) -> Iterator[Line]:
+        injected = injected_at(self.call.at)
+        change = abs(injected - injected_at(self.previous.at)) if self.previous else 0
+        if change and not self.changed_by:
+            self.is_cold = had_expired(self.previous, self.call)
+
+        for (source, uid), tokens in self._avoided().items():
+            yield self._line(Item.AVOIDED, source, uid, tokens)
+        if injected:
+            yield self._line(Item.INJECTED, Source.KRAMWEB, "", injected)
+
+        rewritten = uncached(self.call.usage)
+        if self.is_cold or not rewritten:
+            return
+        if self.changed_by:
+            yield self._line(Item.REWRITE, self.changed_by.source, self.changed_by.uid, rewritten)
+        elif change:
+            # Text added at the end leaves the cache whole, and only it is written.
+            is_whole = not missed_cache(self.previous, self.call)
+            tokens = min(change, rewritten) if is_whole else rewritten
+            yield self._line(Item.REWRITE, Source.KRAMWEB, "", tokens)
+
+    def _change_since_previous(self, index: int) -> Cut | None:
+        """The compaction that was applied or undone just before this call."""
+        if self.removed and self.removed[-1].index == index:
+            return self.removed[-1].cut
+        if self.previous:
+            for removal in self.removed:
+                undone_at = removal.cut.undone_at
+                if undone_at and self.previous.at < undone_at <= self.call.at:
+                    return removal.cut
+        return None
+
+    def _avoided(self) -> Counter[tuple[Source, str]]:
+        """Newest first, until the request would no longer have fitted in the window."""
+        avoided: Counter[tuple[Source, str]] = Counter()
+        room = self.window - self.call.usage.context if self.window else None
+        agents_summary: Cut | None = None
+        for removal in reversed(self.removed):
+            cut = removal.cut
+            if room is not None and room <= avoided.total():
+                break
+            if not cut.stands_for(self.call):
+                continue
+            if cut.source is Source.AGENT and cut.covers:
+                agents_summary = cut
+            # The agent's later summary would have removed what we did, so it takes the credit.
+            credited = agents_summary if agents_summary and cut.source is Source.KRAMWEB else cut
+            tokens = removal.tokens if room is None else min(removal.tokens, room - avoided.total())
+            if tokens:
+                avoided[credited.source, credited.uid] += tokens
+        return avoided
+
+    def _line(self, item: Item, source: Source, compaction: str, tokens: int) -> Line:
+        price, usage = self.price, self.call.usage
+        if price is None:
+            pico = None
+        elif item is Item.REWRITE:
+            pico = tokens * price.rewrite_rate(usage)
+        else:
+            pico = tokens * price.carry_rate(usage, self.is_cold)
+        return Line(item, source, compaction, self.call, tokens, pico, price, self.is_cold)
+
+
+def _injected_sizes(blocks: Sequence[Block]) -> Callable[[datetime], int]:
+    sizes: dict[str, int] = {}
+    totals = [0]
+    for block in blocks:
+        totals.append(totals[-1] + block.tokens - sizes.get(block.name, 0))
+        sizes[block.name] = block.tokens
+    times = [block.at for block in blocks]
+    return lambda at: totals[bisect_right(times, at)]
+
+
+def _summary_lines(log: Log, cut: Cut, prices: PriceList) -> Iterator[Line]:
+    is_estimate = not cut.summary_calls and cut.source is Source.AGENT and cut.covers
+    for call in _estimated_summary_call(log, cut) if is_estimate else cut.summary_calls:
+        price = prices(call.model, call.at, call.usage)
+        yield Line(
+            Item.SUMMARY,
+            cut.source,
+            cut.uid,
+            replace(call, at=cut.at),
+            tokens=call.usage.context + call.usage.output,
+            pico=price.cost(call.usage) if price else None,
+            price=price,
+            is_estimate=is_estimate,
+        )
+
+
+def _estimated_summary_call(log: Log, cut: Cut) -> Iterator[Call]:
+    """The agent sent its whole context once more, and the summary was the reply."""
+    index = cut.first_call(log.calls)
+    previous = log.before(index)
+    before = size_before(cut, previous)
+    if before is None:
+        return
+    is_warm = previous and cut.at - previous.at <= cache_life(previous.usage)
+    cached = min(previous.usage.context, before) if previous and is_warm else 0
+    output = cut.summary_tokens or UNREADABLE_SUMMARY_TOKENS
+    neighbor = previous or next(iter(log.calls[index:]), None)
+    usage = Usage(input=before - cached, cache_read=cached, output=output)
+    yield Call(cut.at, neighbor.model if neighbor else "", usage, cut.position)

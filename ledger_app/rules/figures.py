@@ -1,0 +1,86 @@
+"""The columns of the ledger. Each one adds up, so any grouping sums to the total."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from ledger_app.rules.money import dollars
+
+
+class Source(StrEnum):
+    """Who is credited with a saving. Spend has no source."""
+
+    KRAMWEB = "kramweb"
+    AGENT = "agent"
+    ENGRAM = "dsh-engram"
+
+
+class Figures(NamedTuple):
+    """Counts, tokens, and picodollars in the fields that end in `_pico`."""
+
+    sessions: int = 0
+    requests: int = 0
+    unpriced_requests: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    input_pico: int = 0
+    cache_read_pico: int = 0
+    cache_write_pico: int = 0
+    output_pico: int = 0
+
+    lines: int = 0  # how many savings and charges were summed
+    unpriced_lines: int = 0
+    rewrites: int = 0
+    avoided_tokens: int = 0
+    injected_tokens: int = 0
+    rewrite_tokens: int = 0
+    rewrite_cost_tokens: int = 0  # less the share that reading them from the cache would cost
+    summary_tokens: int = 0
+    estimated_summary_tokens: int = 0
+    avoided_pico: int = 0
+    injected_pico: int = 0
+    rewrite_pico: int = 0
+    summary_pico: int = 0
+
+    @classmethod
+    def total(cls, rows: Iterable[Iterable[int]]) -> Self:
+        return cls(*map(sum, zip(*rows, strict=True)))
+
+    def negated(self) -> Self:
+        return self._make(-value for value in self)
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    @property
+    def cost_pico(self) -> int:
+        return self.input_pico + self.cache_read_pico + self.cache_write_pico + self.output_pico
+
+    @property
+    def net_pico(self) -> int:
+        return self.avoided_pico - self.injected_pico - self.rewrite_pico - self.summary_pico
+
+    @property
+    def net_tokens(self) -> int:
+        charges = self.injected_tokens + self.rewrite_cost_tokens + self.summary_tokens
+        return self.avoided_tokens - charges
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        return self.spent(self.cost_pico)
+
+    @property
+    def net_usd(self) -> Decimal | None:
+        return self.saved(self.net_pico)
+
+    def spent(self, picodollars: int) -> Decimal | None:
+        """A part of the spend in dollars, or None if no request has a price."""
+        return None if 0 < self.requests == self.unpriced_requests else dollars(picodollars)
+
+    def saved(self, picodollars: int) -> Decimal | None:
+        """A part of the statement in dollars, or None if no line has a price."""
+        return None if 0 < self.lines == self.unpriced_lines else dollars(picodollars)

@@ -1,0 +1,92 @@
+"""Money is counted in whole picodollars, so that sums are exact in any database."""
+
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, lru_cache
+from math import floor
+from typing import NamedTuple
+
+from sessions_app.context.prices import Rates, tariff_for
+from sessions_app.transcript import Usage
+
+PICO = 10**12
+USUAL_CACHED_SHARE = Fraction(1, 10)
+# No provider bills a request so much. A damaged log must not overflow the sums.
+LARGEST_COST = 5_000 * PICO
+
+
+def dollars(picodollars: int) -> Decimal:
+    return Decimal(picodollars) / PICO
+
+
+def round_half_up(value: Fraction) -> int:
+    return floor(value + Fraction(1, 2))
+
+
+class Price(NamedTuple):
+    """Picodollars per token."""
+
+    input: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    output: int
+
+    def split(self, usage: Usage) -> tuple[int, int, int, int]:
+        """What fresh input, cache reads, cache writes and output cost."""
+        for_an_hour = min(usage.cache_write_1h, usage.cache_write)
+        return (
+            usage.input * self.input,
+            usage.cache_read * self.cache_read,
+            (usage.cache_write - for_an_hour) * self.cache_write
+            + for_an_hour * self.cache_write_1h,
+            usage.output * self.output,
+        )
+
+    def cost(self, usage: Usage) -> int:
+        return sum(self.split(usage))
+
+    def write_rate(self, usage: Usage) -> int:
+        """What this request paid for a token that the cache did not have."""
+        if not usage.cache_write:
+            return self.input
+        is_hourly = 2 * usage.cache_write_1h > usage.cache_write
+        return self.cache_write_1h if is_hourly else self.cache_write
+
+    def carry_rate(self, usage: Usage, is_cold: bool) -> int:
+        """What one more token of history would have cost this request."""
+        return self.write_rate(usage) if is_cold else self.cache_read
+
+    def rewrite_rate(self, usage: Usage) -> int:
+        return max(self.write_rate(usage) - self.cache_read, 0)
+
+
+def cached_share(price: Price | None) -> Fraction:
+    """The cache-read price as a share of the input price."""
+    if price is None or not price.input:
+        return USUAL_CACHED_SHARE
+    return min(Fraction(price.cache_read, price.input), Fraction(1))
+
+
+PriceList = Callable[[str, datetime, Usage], Price | None]
+
+
+def current_prices() -> PriceList:
+    """Prices by the settings of this moment. Keep it for one piece of work."""
+    tariff = cache(tariff_for)
+
+    def price_of(model: str, at: datetime, usage: Usage) -> Price | None:
+        rates = tariff(model).rates(at, usage.context)
+        if rates is None:
+            return None
+        price = _in_picodollars(rates)
+        return price if price.cost(usage) <= LARGEST_COST else None
+
+    return price_of
+
+
+@lru_cache(maxsize=1024)
+def _in_picodollars(rates: Rates) -> Price:
+    return Price(*(round(getattr(rates, name) * PICO) for name in Price._fields))

@@ -1,0 +1,155 @@
+"""Runs a policy over a session's real requests, assuming that the agent would act the same."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ledger_app.rules.findings import PREVIEW_TOKENS, Output, has_shrunk
+from ledger_app.rules.log import Call, Log, had_expired, missed_cache, uncached
+from ledger_app.rules.money import PriceList
+from ledger_app.rules.sizes import removals
+from sessions_app.context.tiers import Tiers
+from sessions_app.transcript import Usage
+
+ASSUMPTION = (
+    "A replay assumes that the agent would have made the same requests and written the same "
+    "replies with less in its context, and would never have read anything again."
+)
+SUMMARY_TOKENS = 4_000
+UNKNOWN_WINDOW_TAIL = 20_000
+SMALLEST_CUT = 20_000  # less than this is not worth losing detail and the cache for
+RESULTS_KEPT = 4
+PLACEHOLDER_TOKENS = 20
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    compact_at: Literal["", "soft", "hard"] = ""
+    compact_when_cold: bool = False
+    prune_over: int | None = None  # clear old tool output in a context of more tokens
+    externalize_over: int | None = None  # put a preview in the place of a larger result
+    model_summary: bool = False  # the session's model writes the summary, not the free digest
+
+
+class Turn(Struct, frozen=True):
+    """A real request, beside what it would have been."""
+
+    call: Call
+    usage: Usage
+    real_pico: int | None
+    replayed_pico: int | None  # with the summary call, if one came first
+    action: str = ""  # "compact" or "prune"
+
+
+def replay(
+    log: Log, outputs: Sequence[Output], policy: Policy, prices: PriceList
+) -> Iterator[Turn]:
+    """A turn for each request that the session paid for."""
+    context = _Context(log, outputs, policy)
+    for index, call in enumerate(log.calls):
+        usage, summary, action = context.advance(index)
+        if not call.is_own:
+            continue
+        real = prices(call.model, call.at, call.usage)
+        if real is None:
+            yield Turn(call, usage, None, None, action)
+            continue
+        bills = (usage, summary) if summary else (usage,)
+        cost = sum((prices(call.model, call.at, bill) or real).cost(bill) for bill in bills)
+        yield Turn(call, usage, real.cost(call.usage), cost, action)
+
+
+class _Context:
+    """The context under the policy, kept as how much smaller it is than the real one."""
+
+    def __init__(self, log: Log, outputs: Sequence[Output], policy: Policy) -> None:
+        self.log = log
+        self.policy = policy
+        self.tiers = Tiers.for_window(log.window) if log.window else None
+        self.real_cuts = {removal.index: removal.cut for removal in removals(log)}
+        self.arriving = deque(outputs)
+        # Each result that a prune could clear: its tokens, and the context in front of it.
+        self.results: list[tuple[int, int]] = []
+        self.removed = 0
+        self.sent = 0  # the size of the last request
+
+    def advance(self, index: int) -> tuple[Usage, Usage | None, str]:
+        """The call's usage, that of a summary call before it, and what was done."""
+        call, previous = self.log.calls[index], self.log.before(index)
+        real = call.usage
+        if previous and (index in self.real_cuts or has_shrunk(previous, call)):
+            self._follow_real_cut(previous.usage.context - real.context)
+        earlier = self.removed
+        self._receive_results(call)
+        self.removed = min(self.removed, max(real.context - call.fixed_tokens, 0))
+
+        # History that was left out comes off the cached part, if the cache held it.
+        is_cold = missed_cache(previous, call)
+        cached = real.cache_read if is_cold else max(real.cache_read - earlier, 0)
+        size = real.context - self.removed
+        cached = min(cached, size)
+
+        summary, action = None, ""
+        if freed := self._compact(call, size, had_expired(previous, call)):
+            if self.policy.model_summary:
+                summary = Usage(input=size - cached, cache_read=cached, output=SUMMARY_TOKENS)
+            cached, action = min(cached, call.fixed_tokens), "compact"
+        elif pruned := self._prune(size):
+            freed, untouched = pruned
+            cached, action = min(cached, untouched), "prune"
+        self.removed += freed
+        self.sent = size - freed
+        return _resized(real, self.sent, min(cached, self.sent)), summary, action
+
+    def _follow_real_cut(self, dropped: int) -> None:
+        """What really left the context is taken to include what the policy had left out."""
+        self.removed = max(self.removed - max(dropped, 0), 0)
+        self.results.clear()
+
+    def _receive_results(self, call: Call) -> None:
+        limit = self.policy.externalize_over
+        while self.arriving and self.arriving[0].position < call.position:
+            output = self.arriving.popleft()
+            tokens = output.tokens
+            if limit is not None and tokens > max(limit, PREVIEW_TOKENS):
+                self.removed += tokens - PREVIEW_TOKENS
+                tokens = PREVIEW_TOKENS
+            if output.can_clear and tokens > PLACEHOLDER_TOKENS:
+                self.results.append((tokens - PLACEHOLDER_TOKENS, self.sent))
+
+    def _compact(self, call: Call, size: int, has_expired: bool) -> int:
+        """The tokens that a compaction frees now, if the policy calls for one."""
+        tier = self.policy.compact_at
+        is_past_tier = tier and self.tiers and size > getattr(self.tiers, tier)
+        if not is_past_tier and not (self.policy.compact_when_cold and has_expired):
+            return 0
+        tail = self.tiers.tail if self.tiers else UNKNOWN_WINDOW_TAIL
+        freed = size - call.fixed_tokens - SUMMARY_TOKENS - tail
+        if freed < min(SMALLEST_CUT, tail):
+            return 0
+        self.results.clear()
+        return freed
+
+    def _prune(self, size: int) -> tuple[int, int] | None:
+        """The tokens that a prune frees now, and those in front of its first change."""
+        if self.policy.prune_over is None or size <= self.policy.prune_over:
+            return None
+        old = self.results[:-RESULTS_KEPT]
+        freed = min(sum(tokens for tokens, _ in old), size)
+        if not freed or freed < min(SMALLEST_CUT, self.policy.prune_over // 4):
+            return None
+        untouched = old[0][1]
+        self.results = [(tokens, untouched) for tokens, _ in self.results[-RESULTS_KEPT:]]
+        return freed, untouched
+
+
+def _resized(real: Usage, size: int, cached: int) -> Usage:
+    """A request of another size, whose uncached part is billed in the real one's way."""
+    rest = size - cached
+    if rest == uncached(real):
+        return Usage(real.input, cached, real.cache_write, real.cache_write_1h, real.output)
+    fresh = min(real.input, rest) if real.cache_write else rest
+    written = rest - fresh
+    hourly = written * real.cache_write_1h // real.cache_write if real.cache_write else 0
+    return Usage(fresh, cached, written, hourly, real.output)

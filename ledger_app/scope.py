@@ -1,0 +1,73 @@
+"""Which part of the ledger a report covers."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Self, TypeVar
+
+from django.db.models import Q, QuerySet
+
+from kramweb.core.access import Actor, OwnedQuerySet
+from kramweb.core.errors import KramwebError
+from ledger_app.models import EngramDay, LedgerBucket, LedgerEntry
+from ledger_app.rules.figures import Source
+from sessions_app.models import Session
+
+Rows = TypeVar("Rows", bound=OwnedQuerySet[Any])
+
+
+@dataclass(frozen=True)
+class Scope:
+    actor: Actor
+    first_day: date | None = None
+    last_day: date | None = None
+    project: str = ""  # a name or a path
+    agent: str = ""
+    model: str = ""
+    session: Session | None = None
+
+    def __post_init__(self) -> None:
+        if self.first_day and self.last_day and self.first_day > self.last_day:
+            raise KramwebError(f"The range starts on {self.first_day}, after its last day.")
+
+    @classmethod
+    def of(cls, actor: Actor, session: str = "", **filters: Any) -> Self:
+        found = Session.objects.visible_to(actor).named(session) if session else None
+        return cls(actor, session=found, **filters)
+
+    def buckets(self) -> QuerySet[LedgerBucket]:
+        return self.narrow(LedgerBucket.objects.all())
+
+    def entries(self) -> QuerySet[LedgerEntry]:
+        return self.narrow(LedgerEntry.objects.all())
+
+    def narrow(self, rows: Rows) -> Rows:
+        """Of rows with a day and a model, that have or reach a project and an agent."""
+        wanted = self._days() & self._sessions(rows.scope)
+        if self.model:
+            wanted &= Q(model=self.model)
+        return rows.visible_to(self.actor).filter(wanted)
+
+    def by_session(self, rows: Rows) -> Rows:
+        """Of rows that belong to a session, whatever the days and the model."""
+        return rows.visible_to(self.actor).filter(self._sessions(rows.scope))
+
+    def engram_days(self) -> QuerySet[EngramDay]:
+        rows = EngramDay.objects.visible_to(self.actor).filter(self._days())
+        if self.session or self.model or self.agent not in ("", Source.ENGRAM):
+            return rows.none()
+        return (
+            rows.filter(Q(workspace=self.project) | Q(name=self.project)) if self.project else rows
+        )
+
+    def _days(self) -> Q:
+        return Q(day__range=(self.first_day or date.min, self.last_day or date.max))
+
+    def _sessions(self, via: str) -> Q:
+        wanted = Q(session=self.session) if self.session else Q()
+        if self.project:
+            wanted &= Q((f"{via}project__name", self.project)) | Q(
+                (f"{via}project__path", self.project)
+            )
+        if self.agent:
+            wanted &= Q((f"{via}agent", self.agent))
+        return wanted

@@ -1,0 +1,11 @@
+from celery import shared_task
+
+from ledger_app import findings, replays, upkeep
+
+JOB_KINDS = (findings.review_job, replays.replay_job, upkeep.catch_up_job)
+
+
+@shared_task
+def follow_settings() -> None:
+    """So that session lists show a changed price even if nobody opens the ledger."""
+    upkeep.catch_up_soon()

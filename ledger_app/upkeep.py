@@ -1,0 +1,100 @@
+"""Keeps the stored ledger true to the time zone, the prices and the requests."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db import transaction
+from django.db.models import Q, QuerySet, Sum
+
+from kramweb.core import bulk, jobs
+from ledger_app import booking, buckets
+from ledger_app.entries import Worksheet, current_terms
+from ledger_app.models import Account, LedgerBucket
+from ledger_app.rules.figures import Figures
+from sessions_app.models import Session
+from sessions_app.windows import revise_windows
+
+LOCK = "ledger"
+SESSIONS_PER_TRANSACTION = 50
+MOST_REQUESTS_WHILE_WAITING = 20_000
+
+
+def _outdated() -> QuerySet[Account]:
+    return Account.objects.exclude(terms=current_terms())
+
+
+def catch_up() -> None:
+    """Redo the sessions that were booked under another time zone or other prices."""
+    if _outdated().exists():
+        revise_windows()
+        _rebook(list(_outdated().values_list("session", flat=True)))
+
+
+def catch_up_soon() -> bool:
+    """Catch up now if that is quick, else in the worker. Returns whether the ledger is current."""
+    behind = _outdated().aggregate(requests=Sum("session__request_count"))["requests"]
+    if behind is not None and behind > MOST_REQUESTS_WHILE_WAITING:
+        catch_up_job.enqueue(None, LOCK)
+        return False
+    if behind is not None:
+        catch_up()
+    return True
+
+
+@jobs.kind("ledger-catch-up")
+def catch_up_job(run: jobs.Run) -> jobs.Json:
+    catch_up()
+    return {}
+
+
+def rebuild() -> None:
+    """Work out every entry again, and then the buckets from the entries."""
+    _rebook(_session_ids())
+    with transaction.atomic():
+        LedgerBucket.objects.all().delete()
+        for ids in _batches(_session_ids()):
+            buckets.add(_bucket_amounts(booking.load_sessions(ids)))
+
+
+def differences() -> list[str]:
+    """How the stored ledger differs from a rebuild. It changes nothing."""
+    if outdated := _outdated().count():
+        return [f"{outdated:,} sessions wait to be booked under the current prices and time zone."]
+    wrong: set[int] = set()
+    expected: dict[buckets.BucketKey, Figures] = {}
+    for ids in _batches(_session_ids()):
+        sessions = booking.load_sessions(ids)
+        stored = list(booking.stored_entries(Q(session__in=bulk.listed(ids))))
+        rebuilt = Worksheet(sessions, {}).entries()
+        wrong |= {key.session for key, _ in rebuilt.items() ^ set(stored)}
+        expected = buckets.summed([*expected.items(), *_bucket_amounts(sessions)])
+    size = len(buckets.BucketKey._fields)
+    rows = LedgerBucket.objects.values_list(*buckets.BucketKey._fields, *Figures._fields)
+    held = {(buckets.BucketKey(*row[:size]), Figures(*row[size:])) for row in rows}
+    uids = Session.objects.filter(pk__in=bulk.listed(list(wrong))).values_list("uid", flat=True)
+    days = sorted({key.day for key, _ in expected.items() ^ held})
+    return [
+        *(f"The entries of session {uid} do not match its requests." for uid in uids),
+        *(f"The totals of {day} do not match its entries." for day in days),
+    ]
+
+
+def _session_ids() -> list[int]:
+    return list(Session.objects.order_by("pk").values_list("pk", flat=True))
+
+
+def _batches(ids: Sequence[int]) -> Iterator[Sequence[int]]:
+    for start in range(0, len(ids), SESSIONS_PER_TRANSACTION):
+        yield ids[start : start + SESSIONS_PER_TRANSACTION]
+
+
+def _rebook(session_ids: Sequence[int]) -> None:
+    for ids in _batches(session_ids):
+        with transaction.atomic():
+            booking.book(dict.fromkeys(ids))
+
+
+def _bucket_amounts(sessions: Sequence[Session]) -> Iterator[tuple[buckets.BucketKey, Figures]]:
+    by_id = {session.pk: session for session in sessions}
+    for key, figures in booking.stored_entries(Q(session__in=bulk.listed(list(by_id)))):
+        session = by_id[key.session]
+        yield buckets.bucket_of(key, session, session.project_id), figures
