@@ -80,3 +80,14 @@ class Token(models.Model):
     def access(self) -> str:
         extras = ["reads imported"] * self.reads_imported + ["pushes"] * self.pushes
         return ", ".join(["own sessions", *extras])
+
+
+class FailedLogin(models.Model):
+    """How often in a row a name was given with the wrong password."""
+
+    name_digest = models.CharField(max_length=64, unique=True)  # people mistype passwords as names
+    count = models.PositiveIntegerField(default=0)
+    last_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.count} failed logins"

@@ -44,6 +44,7 @@ def serve_web(
         write_atomically(server_file(), url.encode())
         stack.callback(server_file().unlink, missing_ok=True)
         note(f"kramweb is running at {url} (Ctrl-C stops it)")
+        _explain_first_login()
         if open_browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         server.run()
@@ -111,9 +112,19 @@ def _create_server(listener: socket.socket) -> "MultiSocketServer | BaseWSGIServ
     )
 
 
-def _add_demo() -> None:
-    from sessions_app.onboarding.demo import add_demo
+def _explain_first_login() -> None:
+    from django.conf import settings
+    from django.contrib.auth.models import User
 
+    if settings.REQUIRE_LOGIN and not any(u.has_usable_password() for u in User.objects.all()):
+        note(
+            "Nobody can log in yet. `kramweb user password local` opens this machine's "
+            "sessions, and `kramweb user add NAME` adds a person."
+        )
+
+
+def _add_demo() -> None:
     from kramweb.core.access import Actor
+    from sessions_app.onboarding.demo import add_demo
 
     add_demo(Actor.local())

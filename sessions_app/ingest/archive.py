@@ -12,10 +12,15 @@ def current_source(session: Session) -> Source | None:
     return session.sources.filter(generation=session.generation, offset__gt=0).last()
 
 
-def iter_source(source: Source) -> Iterator[bytes]:
+def iter_blocks(source: Source) -> Iterator[bytes]:
+    """The bytes that were read."""
     blocks = ArchiveBlock.objects.filter(source=source, offset__lt=source.offset)
     for data in blocks.order_by("offset").values_list("data", flat=True).iterator(4):
         yield decompress(data)
+
+
+def iter_source(source: Source) -> Iterator[bytes]:
+    yield from iter_blocks(source)
     yield bytes(source.tail)
 
 

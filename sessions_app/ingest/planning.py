@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from kramweb.core import bulk
 from kramweb.core.config import config
 from kramweb.core.errors import KramwebError
 from sessions_app.formats import discovery
@@ -19,8 +20,6 @@ from sessions_app.models import Source
 
 State = Source.State
 DAY_SECONDS = 24 * 60 * 60
-# For more roots than this, loading every source is the cheaper query.
-FEW_ROOTS = 50
 
 
 class Known(NamedTuple):
@@ -57,13 +56,17 @@ class Planner:
         self.known: dict[tuple[str, str], Known] = {}
         self.seen: set[str] = set()
 
-    def scan(self, roots: list[Path]) -> Plan:
-        """What to read, newest first."""
+    def load_known(self, paths: list[str] | None) -> None:
         sources = Source.objects.filter(owner_id=self.owner_id).exclude(state=State.SUPERSEDED)
-        if len(roots) <= FEW_ROOTS and all(root.is_file() for root in roots):
-            sources = sources.filter(path__in=[stored_path(root) for root in roots])
+        if paths is not None:
+            sources = sources.filter(path__in=bulk.listed(paths)) if paths else sources.none()
         rows = sources.values_list("path", "member", *Known._fields)
         self.known = {(row[0], row[1]): Known(*row[2:]) for row in rows}
+
+    def scan(self, roots: list[Path], *, is_full: bool) -> Plan:
+        """What to read, newest first."""
+        are_files = not is_full and all(root.is_file() for root in roots)
+        self.load_known([stored_path(root) for root in roots] if are_files else None)
         for root in roots:
             for path, status in discovery.walk(root, self._fail):
                 self._consider(path, status, is_named=self.named and path == root)
@@ -95,7 +98,7 @@ class Planner:
         known = self.known.get((name, ""))
         is_plain_file = known and known.fingerprint == fingerprint
         may_hold_several = not is_plain_file or discovery.is_container(path)
-        if not (may_hold_several and self._add_members(task, path)) and self._is_due(task):
+        if not (may_hold_several and self._add_members(task, path)) and self.is_due(task):
             self.plan.files.append(task)
 
     def _add_members(self, container: Task, path: Path) -> bool:
@@ -112,14 +115,14 @@ class Planner:
                     modified=member.modified,
                     agent=format.agent,
                 )
-                if self._is_due(task):
+                if self.is_due(task):
                     self.plan.members.append((task, member.load))
         except KramwebError as error:
             self.report.fail(container.path, str(error))
             return True
         return members is not None
 
-    def _is_due(self, task: Task) -> bool:
+    def is_due(self, task: Task) -> bool:
         known = self.known.get((task.path, task.member))
         if known is None:
             return self.oldest is None or task.modified >= self.oldest

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 from kramweb.core import jobs
 from kramweb.core.access import Actor
-from kramweb.core.home import ensure_home, server_file
+from kramweb.core.home import server_file
 from kramweb.core.models import Job
 from sessions_app import windows
 from sessions_app.ingest import removal, titles
@@ -28,7 +28,7 @@ from sessions_app.search import index
 WRITING_SECONDS = 0.8
 PAUSE_SECONDS = 0.11
 
-Loader = Callable[[], bytes] | None
+Loader = Callable[[], bytes]
 
 
 def sync_lock(owner_id: int) -> str:
@@ -86,39 +86,65 @@ def import_roots(
         removal.restore(owner_id, roots)
     report = Report()
     planner = Planner(owner_id, report, named=named)
-    plan = planner.scan(roots)
-    syncing = _Sync(run, report, plan)
-    with index.importing(syncing.progress["bytes"]), closing(read_all(plan.files)) as groups:
-        for group in groups:
-            syncing.store(group)
-    for task, load in plan.members:
-        syncing.read_here(task, load)
-    syncing.settle_rivals({task.name: load for task, load in plan.members})
+    plan = planner.scan(roots, is_full=is_full)
+    syncing = Syncing(run, report)
+    syncing.read_plan(plan)
     if is_full:
-        syncing.read_outdated(planner)
-    if syncing.importer.folders:
-        titles.apply_suggestions(owner_id, syncing.importer.folders)
-    if syncing.importer.has_window_evidence:
-        windows.revise_windows(owner_id)
+        with tempfile.TemporaryDirectory(prefix="kramweb-archive-") as folder:
+            for task, load in planner.from_archive(Path(folder) / "source"):
+                syncing.read_here(task, load)
+    syncing.finish()
     return report
 
 
-class _Sync:
-    def __init__(self, run: jobs.Run, report: Report, plan: Plan) -> None:
+class Syncing:
+    """Takes tasks through the readers and into the store, and reports how far it is."""
+
+    def __init__(self, run: jobs.Run, report: Report) -> None:
         self.run, self.report = run, report
         self.importer = Importer(run, report)
-        self.progress = {
-            "files": len(plan.files) + len(plan.members),
-            "files_done": 0,
-            "bytes": sum(task.size for task in plan.files),
-            "bytes_done": 0,
-        }
+        self.progress = dict.fromkeys(("files", "files_done", "bytes", "bytes_done"), 0)
         self.shares_the_lock = connection.vendor == "sqlite" and server_file().exists()
         self.paused_at = time.monotonic()
-        if self.progress["files"]:
-            run.report(self.progress)
 
-    def store(self, group: list[Result]) -> None:
+    def read_plan(self, plan: Plan) -> None:
+        size = sum(task.size for task in plan.files)
+        self.progress.update(files=len(plan.files) + len(plan.members), bytes=size)
+        if self.progress["files"]:
+            self.run.report(self.progress)
+        with index.importing(size), closing(read_all(plan.files)) as groups:
+            for group in groups:
+                self._store(group)
+        for task, load in plan.members:
+            self.read_here(task, load)
+        self.settle_rivals({task.name: load for task, load in plan.members})
+
+    def read_here(self, task: Task, load: Loader | None = None) -> None:
+        for outcome in read(task, load):
+            self._store([(task, outcome)])
+
+    def settle_rivals(self, loaders: Mapping[str, Loader] = {}) -> None:
+        rivals, self.importer.rivals = self.importer.rivals, {}
+        # The fullest first, so that the others are seen to be copies of it.
+        for rival in sorted(rivals.values(), key=lambda r: (-len(r.outline), r.task.name)):
+            with transaction.atomic():
+                task = rival.settle()
+            if task:
+                self.read_here(task, loaders.get(task.name))
+            else:
+                self.report.unchanged += 1
+
+    def finish(self) -> None:
+        """What one file says about the sessions of others."""
+        owner_id = self.run.actor.user_id
+        # A job that is started again cannot know what its earlier attempt left undone.
+        is_retry = self.run.job.attempts > 1
+        if self.importer.folders or is_retry:
+            titles.apply_suggestions(owner_id, None if is_retry else self.importer.folders)
+        if self.importer.has_window_evidence or is_retry:
+            windows.revise_windows(owner_id)
+
+    def _store(self, group: list[Result]) -> None:
         self.importer.store(group)
         for _, outcome in group:
             self._advance("files", is_final(outcome))
@@ -132,23 +158,3 @@ class _Sync:
     def _advance(self, unit: str, count: int) -> None:
         progress = self.progress
         progress[f"{unit}_done"] = min(progress[f"{unit}_done"] + count, progress[unit])
-
-    def read_here(self, task: Task, load: Loader) -> None:
-        for outcome in read(task, load):
-            self.store([(task, outcome)])
-
-    def settle_rivals(self, loaders: dict[str, Callable[[], bytes]]) -> None:
-        rivals, self.importer.rivals = self.importer.rivals, {}
-        # The fullest first, so that the others are seen to be copies of it.
-        for rival in sorted(rivals.values(), key=lambda r: (-len(r.outline), r.task.name)):
-            with transaction.atomic():
-                task = rival.settle()
-            if task:
-                self.read_here(task, loaders.get(task.name))
-            else:
-                self.report.unchanged += 1
-
-    def read_outdated(self, planner: Planner) -> None:
-        with tempfile.TemporaryDirectory(dir=ensure_home(), prefix=".archive-") as folder:
-            for task, load in planner.from_archive(Path(folder) / "source"):
-                self.read_here(task, load)

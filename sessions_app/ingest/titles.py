@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from kramweb.core import bulk
 from kramweb.core.text import clip, column_text
 from sessions_app.ingest.packing import fit_key
 from sessions_app.models import Message, Session, Source, SuggestedTitle
@@ -43,16 +44,18 @@ def suggest(owner_id: int, path: str, titles: list[Titled]) -> None:
     )
 
 
-def apply_suggestions(owner_id: int, folders: Iterable[str]) -> None:
+def apply_suggestions(owner_id: int, folders: set[str] | None) -> None:
+    """Title the sessions in these folders, or in all."""
     suggestions = SuggestedTitle.objects.filter(owner_id=owner_id)
-    for folder in set(suggestions.values_list("folder", flat=True).distinct()) & set(folders):
+    suggesting = set(suggestions.values_list("folder", flat=True).distinct())
+    for folder in suggesting if folders is None else suggesting & folders:
         titles = dict(suggestions.filter(folder=folder).values_list("message_key", "title"))
         sources = Source.objects.filter(owner_id=owner_id, path__startswith=folder + os.sep)
         open_to_it = Session.objects.filter(
             pk__in=sources.values("session"), title_origin__lte=Session.TitleOrigin.SUGGESTION
         )
         for session in open_to_it.only("generation", "title"):
-            named = Message.objects.of(session).filter(key__in=titles).order_by()
+            named = Message.objects.of(session).filter(key__in=bulk.listed(titles)).order_by()
             found = max(named.values_list("position", "key"), default=None)
             if found and titles[found[1]] != session.title:
                 open_to_it.filter(pk=session.pk).update(

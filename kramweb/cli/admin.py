@@ -1,0 +1,125 @@
+"""Commands for whoever looks after a store."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, print_json, printable, with_actor
+from kramweb.core.errors import Conflict, KramwebError, NotFound
+
+if TYPE_CHECKING:
+    from django.contrib.auth.models import User
+
+    from kramweb.core.access import Actor
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@json_option
+@with_actor
+def backup(actor: "Actor", folder: Path, as_json: bool) -> None:
+    """Write a consistent copy of the store to a new FOLDER. The server may keep running."""
+    from kramweb.maintenance.backup import write_backup
+
+    artifacts = write_backup(folder.absolute())
+    if as_json:
+        print_json({"path": str(folder.absolute()), "artifacts": artifacts})
+    else:
+        click.echo(f"Backed up to {folder}.")
+
+
+@click.command()
+@json_option
+@with_actor
+def doctor(actor: "Actor", as_json: bool) -> None:
+    """Check that the store is sound. Exits with 1 if it is not."""
+    from kramweb.maintenance.doctor import examine
+
+    found = examine()
+    is_sound = not any(found.values())
+    if as_json:
+        checks = [{"name": name, "problems": problems} for name, problems in found.items()]
+        print_json({"sound": is_sound, "checks": checks})
+    else:
+        for name, problems in found.items():
+            click.echo(
+                printable("\n  ".join([f"{name}: {'FAULTY' if problems else 'ok'}", *problems]))
+            )
+    sys.exit(0 if is_sound else 1)
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def manage(arguments: tuple[str, ...]) -> None:
+    """Run one of Django's commands, as manage.py does in a checkout."""
+    from django.core.management import execute_from_command_line
+
+    execute_from_command_line(["kramweb manage", *arguments])
+
+
+@click.group()
+def user() -> None:
+    """Manage who may log in."""
+
+
+password_option = click.password_option(envvar="KRAMWEB_PASSWORD", help="Asked for if not given.")
+
+
+@user.command()
+@click.argument("name")
+@click.option("--staff", is_flag=True, help="Sees the whole team's data and changes the settings.")
+@password_option
+@with_actor
+def add(actor: "Actor", name: str, staff: bool, password: str) -> None:
+    """Add a user."""
+    from django.contrib.auth.models import User
+
+    if User.objects.filter(username=name).exists():
+        raise Conflict(f"The user {name!r} exists; `kramweb user password` sets their password.")
+    _save_with_password(User(username=name, is_staff=staff), password)
+    click.echo(f"Added {name}.")
+
+
+@user.command()
+@click.argument("name")
+@password_option
+@with_actor
+def password(actor: "Actor", name: str, password: str) -> None:
+    """Set a user's password, and let them in again if they were disabled."""
+    _save_with_password(_named(name), password)
+    click.echo(f"Set the password of {name}.")
+
+
+@user.command()
+@click.argument("name")
+@with_actor
+def disable(actor: "Actor", name: str) -> None:
+    """Stop a user's logins and tokens. Their sessions stay."""
+    account = _named(name)
+    account.is_active = False
+    account.save()
+    click.echo(f"Disabled {name}.")
+
+
+def _named(name: str) -> "User":
+    from django.contrib.auth.models import User
+
+    if account := User.objects.filter(username=name).first():
+        return account
+    raise NotFound(f"There is no user {name!r}.")
+
+
+def _save_with_password(account: "User", password: str) -> None:
+    from django.contrib.auth.password_validation import validate_password
+    from django.core.exceptions import ValidationError
+
+    try:
+        validate_password(password, account)
+        account.set_password(password)
+        account.is_active = True
+        account.full_clean()
+    except ValidationError as error:
+        raise KramwebError(error.messages[0]) from None
+    account.save()

@@ -1,0 +1,37 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from kramweb.cli.common import json_option, note, print_json, with_actor
+from kramweb.cli.sync import import_progress
+
+if TYPE_CHECKING:
+    from kramweb.core.access import Actor
+
+
+@click.command()
+@json_option
+@with_actor
+def push(actor: "Actor", as_json: bool) -> None:
+    """Sync, then send what is new to the server at KRAMWEB_URL, with KRAMWEB_TOKEN."""
+    from kramweb.client import Client
+    from sessions_app.ingest.sync import sync_paths
+    from sessions_app.push.sending import push_sessions
+
+    with Client() as server:
+        server.request("GET", "/push", params={"limit": 1})  # refuses a bad token before the work
+        with import_progress() as observer:
+            sync_paths(actor, None, observer)
+        report = push_sessions(
+            actor,
+            lambda method, query, body: server.request(method, "/push", params=query, content=body),
+        )
+    for failure in report["failed"]:
+        note(f"The server could not import {failure['path']}: {failure['reason']}")
+    if as_json:
+        print_json(report)
+    else:
+        click.echo(
+            f"Pushed {report['pushed']:,} files ({report['bytes']:,} bytes); "
+            f"{report['unchanged']:,} were there already."
+        )

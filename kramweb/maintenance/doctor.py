@@ -1,0 +1,103 @@
+"""Checks the store against itself. Each check yields one sentence for each fault."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from itertools import islice
+
+import msgspec
+import zstandard
+from django.db import DatabaseError, connection
+from django.db.models import Count, F, OuterRef, Subquery
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from artifacts_app import payloads
+from artifacts_app.models import Artifact
+from kramweb.core import leases
+from kramweb.core.models import Job
+from sessions_app.blocks import Bodies
+from sessions_app.ingest.archive import iter_blocks
+from sessions_app.models import BodyBlock, Message, Session, Source
+from sessions_app.search import index
+
+FAULTS_SHOWN = 20
+LONGEST_WAIT = timedelta(minutes=10)
+
+
+def check_database() -> Iterator[str]:
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA integrity_check")
+            yield from (f"SQLite says: {row[0]}." for row in cursor.fetchall() if row[0] != "ok")
+        connection.check_constraints()
+
+
+def check_archive() -> Iterator[str]:
+    for source in Source.objects.filter(offset__gt=0).defer("reader_state").iterator(100):
+        checksum = 0
+        try:
+            for data in iter_blocks(source):
+                checksum = zlib.crc32(data, checksum)
+        except zstandard.ZstdError:
+            checksum = -1
+        if checksum != source.checksum:
+            yield f"The archived copy of {source} is damaged."
+
+
+def check_messages() -> Iterator[str]:
+    current = Message.objects.filter(session=OuterRef("pk"), generation=OuterRef("generation"))
+    count = current.values("session").annotate(count=Count("pk")).values("count")
+    counted = Session.objects.filter(deleted_at=None).annotate(rows=Coalesce(Subquery(count), 0))
+    for uid in counted.exclude(message_count=F("rows")).values_list("uid", flat=True):
+        yield f"Session {uid} has another number of messages than it says."
+    without_body = Message.objects.exclude(block_id__in=BodyBlock.objects.values("pk"))
+    for uid in without_body.values_list("session__uid", flat=True).distinct():
+        yield f"Session {uid} has messages whose text is missing."
+    for uid, data in BodyBlock.objects.values_list("session__uid", "data").iterator(100):
+        try:
+            Bodies(data)
+        except (zstandard.ZstdError, msgspec.DecodeError):
+            yield f"Session {uid} has messages whose text is damaged."
+
+
+def check_search() -> Iterator[str]:
+    if count := index.backend().count_strays():
+        yield f"The search index has {count:,} entries for messages that are gone."
+
+
+def check_artifacts() -> Iterator[str]:
+    for digest, uid in dict(Artifact.objects.values_list("sha256", "uid")).items():
+        if not payloads.is_intact(digest) and Artifact.objects.filter(sha256=digest).exists():
+            yield f"The content of {uid} is missing or damaged."
+
+
+def check_jobs() -> Iterator[str]:
+    running = list(Job.objects.filter(state=Job.State.RUNNING))
+    for job in filter(leases.is_abandoned, running):
+        yield f"The {job} was interrupted; starting kramweb carries it on."
+    waiting = Job.objects.filter(
+        state=Job.State.QUEUED, created_at__lt=timezone.now() - LONGEST_WAIT
+    )
+    for job in waiting.exclude(lock__in=[job.lock for job in running]):
+        yield f"The {job} has waited since {job.created_at:%Y-%m-%d %H:%M} UTC for a worker."
+
+
+CHECKS: dict[str, Callable[[], Iterator[str]]] = {
+    "database": check_database,
+    "archive": check_archive,
+    "messages": check_messages,
+    "search": check_search,
+    "artifacts": check_artifacts,
+    "jobs": check_jobs,
+}
+
+
+def examine() -> dict[str, list[str]]:
+    found = {}
+    for name, check in CHECKS.items():
+        try:
+            found[name] = list(islice(check(), FAULTS_SHOWN))
+        except DatabaseError as error:
+            found[name] = [f"The database failed: {error}"]
+    return found

@@ -1,0 +1,11 @@
+"""What a pushed file is called, on both sides."""
+
+import re
+
+LONGEST_NAME = 500
+
+
+def push_name(path: str) -> str:
+    """The path as a relative one that climbs nowhere. Its folders tell a reader of subagents."""
+    parts = re.split(r"[/\\:\x00]+", path[-LONGEST_NAME:])
+    return "/".join(part for part in parts if part.strip(". "))

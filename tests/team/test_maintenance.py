@@ -1,0 +1,95 @@
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from artifacts_app import payloads
+from artifacts_app.models import Artifact
+from kramweb.core.models import Job
+from sessions_app.models import ArchiveBlock, BodyBlock, Message
+from tests.logs import ClaudeLog
+from tests.product import Product, require
+
+
+def write_session(home):
+    return ClaudeLog().user("Keep the gazebo").shell("cat", "gazebo " * 4000).write(home)
+
+
+def run(product, *arguments):
+    process = product.popen(*arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return process.communicate()[0]
+
+
+def test_a_backup_of_a_running_server_restores(product, tmp_path):
+    original = write_session(product.home)
+    with product.serving():
+        product.json("sync")
+        assert product.json("backup", tmp_path / ".kramweb")["artifacts"] == 1
+    shutil.rmtree(product.store)
+
+    restored = Product(tmp_path)
+    hit, *_ = restored.json("search", "gazebo")
+    assert run(restored, "export", hit["session"], "--format", "original") == original.read_text()
+    assert restored.json("doctor")["sound"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_backup_of_postgresql_holds_the_rows_and_the_artifacts(kramweb, home, tmp_path):
+    if connection.vendor != "postgresql":
+        pytest.skip("the suite is running on SQLite")
+    require(shutil.which("pg_restore"), "no pg_restore on PATH")
+    write_session(home)
+    kramweb.json("sync")
+    kramweb.json("backup", tmp_path / "copy")
+    script = subprocess.check_output(["pg_restore", "--file=-", tmp_path / "copy" / "kramweb.dump"])
+    assert b"Keep the gazebo" in script
+    assert (
+        tmp_path / "copy" / "artifacts" / payloads.name_of(Artifact.objects.get().sha256)
+    ).exists()
+
+
+def test_a_backup_overwrites_nothing(kramweb, tmp_path):
+    (tmp_path / "mine.txt").touch()
+    assert "exists already" in kramweb("backup", tmp_path).stderr
+
+
+def test_an_upgrade_backs_up_first_and_an_older_program_refuses(product):
+    product.json("sessions")
+    assert not (product.store / "backups").exists()
+    run(product, "manage", "migrate", "sessions", "zero")
+    product.json("sessions")
+    (backup,) = (product.store / "backups").iterdir()
+    with closing(sqlite3.connect(backup)) as copy:
+        assert not copy.execute("SELECT * FROM django_migrations WHERE app = 'sessions'").fetchall()
+
+    with closing(sqlite3.connect(product.store / "kramweb.sqlite3")) as database, database:
+        database.execute(
+            "INSERT INTO django_migrations VALUES (999, 'core', '0099_later', '2030-01-01')"
+        )
+    assert "A newer kramweb wrote this store (migration core.0099_later)" in run(
+        product, "sessions"
+    )
+
+
+DAMAGE = {
+    "archive": lambda: ArchiveBlock.objects.update(data=b"torn"),
+    "messages": lambda: BodyBlock.objects.update(data=b"torn"),
+    "search": lambda: Message.objects.filter(position=0).delete(),
+    "artifacts": lambda: payloads.storage().delete(payloads.name_of(Artifact.objects.get().sha256)),
+    "jobs": lambda: Job.objects.update(state="running", lease_expires_at=timezone.now()),
+}
+
+
+@pytest.mark.parametrize("check", DAMAGE)
+def test_the_doctor_names_the_damage(kramweb, home, check):
+    write_session(home)
+    kramweb.json("sync")
+    assert kramweb.json("doctor")["sound"]
+    DAMAGE[check]()
+    result = kramweb("doctor")
+    assert result.exit_code == 1
+    assert f"{check}: FAULTY" in result.stdout

@@ -1,0 +1,117 @@
+import pytest
+from django.contrib.auth.models import User
+
+from kramweb.core import tokens
+from kramweb.core.access import Actor
+from kramweb.core.errors import Conflict
+from sessions_app.ingest.archive import iter_original
+from sessions_app.ingest.removal import delete_session
+from sessions_app.ingest.sync import sync_paths
+from sessions_app.models import PushedBlock, Session
+from sessions_app.push import sending
+from sessions_app.push.names import push_name
+from tests.logs import LOGS, ClaudeLog
+
+
+class Laptop:
+    """The local user pushes to another user of the same database, through the real route."""
+
+    def __init__(self, actor, client, run_jobs):
+        self.actor, self.client, self.run_jobs = actor, client, run_jobs
+        self.owner = User.objects.create(username="remote")
+        self.token = tokens.create(Actor.of(self.owner), "laptop", pushes=True)[1]
+        self.breaks_after = None
+
+    def call(self, method, query, body):
+        if method == "PUT" and self.breaks_after is not None:
+            if not self.breaks_after:
+                raise ConnectionError
+            self.breaks_after -= 1
+        response = self.client.generic(
+            method,
+            "/api/v1/push",
+            body or b"",
+            query_params=query,
+            headers={"Authorization": f"Bearer {self.token}"},
+        )
+        if response.status_code == 409:
+            raise Conflict
+        return response.json()
+
+    def push(self, *paths):
+        sync_paths(self.actor, paths or None)
+        report = sending.push_sessions(self.actor, self.call)
+        self.run_jobs()
+        return report
+
+    def arrived(self):
+        return Session.objects.filter(owner=self.owner, deleted_at=None)
+
+    def original(self):
+        return b"".join(iter_original(self.arrived().get()))
+
+
+@pytest.fixture
+def laptop(actor, client, run_jobs):
+    return Laptop(actor, client, run_jobs)
+
+
+@pytest.mark.parametrize("agent", LOGS)
+def test_only_new_bytes_are_sent(laptop, home, agent):
+    log = LOGS[agent]().turns(2)
+    size = log.write(home).stat().st_size
+    assert laptop.push()["bytes"] == size
+    assert laptop.push() == {"pushed": 0, "unchanged": 1, "bytes": 0, "failed": []}
+
+    path = log.turns(1).write(home)
+    assert laptop.push()["bytes"] == path.stat().st_size - size
+    assert laptop.original() == path.read_bytes()
+    assert (laptop.arrived().get().request_count, laptop.arrived().get().generation) == (6, 0)
+    assert not PushedBlock.objects.exists()
+
+
+def test_it_resumes_after_a_break(laptop, home, monkeypatch):
+    monkeypatch.setattr(sending, "PIECE_BYTES", 1000)
+    path = ClaudeLog().turns(3).write(home)
+    laptop.breaks_after = 4
+    with pytest.raises(ConnectionError):
+        laptop.push()
+    laptop.breaks_after = None
+    assert laptop.push()["bytes"] == path.stat().st_size - 4000
+    assert laptop.original() == path.read_bytes()
+
+
+def test_a_rewritten_file_is_sent_whole(laptop, home):
+    path = ClaudeLog().user("Use port 1111").write(home)
+    laptop.push()
+    path.write_bytes(path.read_bytes().replace(b"1111", b"22222"))
+    assert laptop.push()["bytes"] == path.stat().st_size
+    assert laptop.arrived().get().title == "Use port 22222"
+
+
+def test_a_session_deleted_on_the_server_stays_deleted(laptop, home):
+    log = ClaudeLog().turns(1)
+    log.write(home)
+    laptop.push()
+    delete_session(laptop.arrived().get())
+    log.turns(1).write(home)
+    laptop.push()
+    assert not laptop.arrived().exists()
+    assert not PushedBlock.objects.exists()
+
+
+def test_a_token_must_be_allowed_to_push(laptop):
+    laptop.token = tokens.create(Actor.of(laptop.owner), "agent")[1]
+    assert laptop.call("PUT", {"name": "a.jsonl"}, b"{}")["error"]["code"] == "forbidden"
+
+
+def test_a_name_climbs_nowhere():
+    assert push_name("C:\\Users\\..\\.claude/../../a.jsonl") == "C/Users/.claude/a.jsonl"
+
+
+@pytest.mark.corpus
+def test_every_format_arrives_as_it_was_imported(laptop, corpus):
+    laptop.push(corpus / "loose", corpus / "origin" / "kram", corpus / "home" / ".local")
+    figures = ("agent", "source_id", "title", "message_count", "request_count")
+    local = Session.objects.filter(owner_id=laptop.actor.user_id)
+    assert sorted(laptop.arrived().values_list(*figures)) == sorted(local.values_list(*figures))
