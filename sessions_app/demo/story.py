@@ -18,7 +18,15 @@ _OPENINGS = (
     "Let me find where this happens.",
     "First I'll look at how this works today.",
 )
+_REMARKS = (
+    "Nothing there explains it. I'll check what feeds `{name}`.",
+    "Those only pass the result along. Next, the code that stores it.",
+    "I want to see what else depends on `{name}` before I change it.",
+)
 _FOLLOW_UPS = (
+    "Nice catch. Run everything once and commit.",
+    "That's what I suspected. Commit it if the other tests still pass.",
+    "OK, ship it, but run all the tests first.",
     "Good. Run the whole suite and commit it.",
     "Makes sense. Check that nothing else broke, then commit.",
     "Thanks. Full test run please, and commit if it's green.",
@@ -48,7 +56,9 @@ class Story:
             self.log.pause(*self.rng.choice(((40, 200), (40, 200), (900, 3000))))
 
     def _investigate(self, task: Task) -> None:
-        callers = [self._some_module() for _ in range(3)]
+        modules = [f"{layer}/{noun}.py" for layer in _LAYERS for noun in self.project.nouns]
+        self.rng.shuffle(modules)
+        callers = modules[:3]
         matches = [f"{task.file}:9:def {task.function}:"]
         matches += (f"{path}:{self.rng.randint(20, 200)}:    {task.function}" for path in callers)
         search = self.tools.run(f"rg -n {task.name}", "\n".join(matches))
@@ -56,8 +66,9 @@ class Story:
         self._plan(task, done=0)
         if isinstance(self.log.writer, ClaudeWriter) and len(self._done) == 1:
             self._delegate(task, callers)
-        for _ in range(self.depth):
-            self.log.reply("", self._read(self._some_module()), self._read(self._some_module()))
+        for start in range(0, 2 * self.depth, 2):
+            remark = self.rng.choice(_REMARKS).format(name=task.name) if start % 4 else ""
+            self.log.reply(remark, *map(self._read, modules[start : start + 2]))
             if self.log.context > _COMPACTS_AT[self.log.writer.format.agent]:
                 self.log.compact(self._summary(task))
         source = f"{self.project.module(task.file, 6)}\n\n{task.source(task.before)}\n"
@@ -83,7 +94,7 @@ class Story:
         )
 
     def _commit(self, task: Task) -> None:
-        self.log.prompt(self.rng.choice(_FOLLOW_UPS))
+        self.log.prompt(_FOLLOW_UPS[self.project.tasks.index(task) % len(_FOLLOW_UPS)])
         self.log.reply("", self.tools.run("pytest -v", self.project.verbose_test_run()))
         commit = f"{self.rng.getrandbits(28):07x}"
         output = f"[main {commit}] {task.title}\n 1 file changed"
@@ -116,9 +127,6 @@ class Story:
         self.log.reply("I'll have a subagent survey the callers.", Use("Agent", arguments, report))
         parent.now = max(parent.now, writer.now)
         parent.records[-1]["toolUseResult"] = {"agentId": agent_id}
-
-    def _some_module(self) -> str:
-        return f"{self.rng.choice(_LAYERS)}/{self.rng.choice(self.project.nouns)}.py"
 
     def _read(self, path: str) -> Use:
         return self.tools.read(path, self.project.module(path, random.Random(path).randint(12, 34)))

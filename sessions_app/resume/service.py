@@ -61,6 +61,8 @@ def default_agent(session: Session) -> str:
 
 
 def default_directory(session: Session) -> str:
+    if session.is_demo:  # its project exists nowhere
+        return "" if settings.REQUIRE_LOGIN else str(Path.home())
     return session.project.path if is_directory_name(session.project.path) else ""
 
 

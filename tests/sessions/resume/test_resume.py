@@ -162,3 +162,10 @@ def test_a_server_offers_a_download_and_only_of_ones_own(client, compacted, home
     assert not (home / ".pi").exists()
     client.force_login(type(compacted.owner).objects.create(username="other"))
     assert client.post(url, {"agent": "pi"}).status_code == 404
+
+
+def test_an_uncompacted_page_offers_the_agents_own_command(client, imported):
+    session = imported(ClaudeLog(cwd="/work/<b>'s").turns(1))
+    page = client.get(reverse("resume", args=[session.uid])).text
+    assert f"claude --resume {session.source_id}" in page
+    assert "/work/<b>" not in page
