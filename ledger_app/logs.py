@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Length
 
 from kramweb.core import bulk
@@ -104,6 +104,7 @@ class LogReader:
                 summary_calls=[Call(row.at, row.summary_model, usage)]
                 if usage
                 else logged[row.uid],
+                is_usage_estimated=bool(getattr(row, "usage_estimated", False)),
                 summary_tokens=summary_tokens,
             )
             cuts.append(cut)
@@ -128,7 +129,9 @@ class LogReader:
     def _compactions(self) -> list[Compaction]:
         rows = Compaction.objects.filter(session=self.session).defer(*LONG_FIELDS)
         return list(
-            rows.annotate(summary_length=Length("summary")).order_by("position", "at", "pk")
+            rows.annotate(
+                summary_length=Length("summary"), usage_estimated=F("details__usage_estimated")
+            ).order_by("position", "at", "pk")
         )
 
     def _branch_starts(self) -> list[tuple[int, int]]:

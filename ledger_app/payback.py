@@ -20,6 +20,7 @@ from ledger_app.rules.figures import Figures
 from ledger_app.rules.money import current_prices
 from ledger_app.rules.sizes import Removal, removals
 from ledger_app.scope import Scope
+from ledger_app.statements import Term, terms_of
 from sessions_app.compaction.payback import requests_to_pay_back
 from sessions_app.context.prices import rates_for
 from sessions_app.models import Compaction, Session
@@ -98,6 +99,10 @@ class Posting:
     line: Line
     session: Session
     balance_pico: int  # the net so far
+
+    @property
+    def terms(self) -> list[Term]:
+        return terms_of(self.line.call.usage, self.line.price)
 
 
 class Audit:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any
 
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import Max, QuerySet, Sum
 
 from kramweb.core import bulk
 from ledger_app.rules.engram import UNKNOWN_WORKSPACE, Counts
@@ -147,15 +147,10 @@ class Report:
         rows = self.scope.engram_days().values_list("day", "workspace", *Counts._fields)
         return [(day, workspace, Counts(*counts)) for day, workspace, *counts in rows]
 
-    def span(self) -> tuple[date, date] | None:
-        """The first and the last day that has anything."""
-        ends = [
-            day
-            for rows in (self._stored(), self.scope.engram_days())
-            for day in rows.aggregate(Min("day"), Max("day")).values()
-            if day
-        ]
-        return (min(ends), max(ends)) if ends else None
+    def last_day(self) -> date | None:
+        stored = (self._stored(), self.scope.engram_days())
+        days = (rows.aggregate(last=Max("day"))["last"] for rows in stored)
+        return max(filter(None, days), default=None)
 
 
 def sum_by(rows: QuerySet[Any], column: str) -> Iterator[tuple[Any, str, Figures]]:

@@ -48,6 +48,12 @@ class Line(Struct, frozen=True):
     is_estimate: bool = False
 
     @property
+    def rate(self) -> int | None:
+        """Picodollars for each token. A summary call has several rates."""
+        is_known = self.pico is not None and self.item is not Item.SUMMARY
+        return (self.pico or 0) // self.tokens if is_known else None
+
+    @property
     def figures(self) -> Figures:
         columns = {f"{self.item}_tokens": self.tokens, f"{self.item}_pico": self.pico or 0}
         if self.item is Item.REWRITE:
@@ -179,7 +185,7 @@ def _summary_lines(log: Log, cut: Cut, prices: PriceList) -> Iterator[Line]:
             tokens=call.usage.context + call.usage.output,
             pico=price.cost(call.usage) if price else None,
             price=price,
-            is_estimate=is_estimate,
+            is_estimate=is_estimate or cut.is_usage_estimated,
         )
 
 

@@ -32,6 +32,10 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model_summary: bool = False  # the session's model writes the summary, not the free digest
 
 
+# What a replay offers first. `benchmarks/policies.py` compares it with the others.
+ADVISED = Policy(compact_at="soft", compact_when_cold=True)
+
+
 class Turn(Struct, frozen=True):
     """A real request, beside what it would have been."""
 

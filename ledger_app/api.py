@@ -1,0 +1,141 @@
+from datetime import date
+from typing import Annotated, Any
+
+from ninja import Field, Query, Router
+from pydantic import BaseModel
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.api import NO_NUL, Label
+from ledger_app import export, findings, upkeep
+from ledger_app.reports import Grouping
+from ledger_app.rules.figures import Source
+from ledger_app.rules.findings import Waste
+from ledger_app.scope import Scope
+
+router = Router(tags=["Ledger"])
+
+
+class LedgerFilter(BaseModel):
+    first_day: date | None = Field(None, alias="from", description="In the server's time zone.")
+    last_day: date | None = Field(None, alias="to")
+    project: str = Field("", pattern=NO_NUL, description="A project's name or path.")
+    agent: Label = ""
+    model: Label = ""
+    session: Label = ""
+
+
+class Savings(BaseModel):
+    """Dollars are null where no model has a price."""
+
+    avoided_tokens: int
+    injected_tokens: int
+    rewrite_tokens: int
+    rewrite_cost_tokens: int = Field(description="Rewritten tokens, less their cached share.")
+    summary_tokens: int
+    estimated_summary_tokens: int = Field(description="Those of calls that nobody logged.")
+    net_tokens: int
+    rewrites: int
+    avoided_usd: float | None
+    injected_usd: float | None
+    rewrite_usd: float | None
+    summary_usd: float | None
+    net_usd: float | None
+
+
+class LedgerFigures(Savings):
+    sessions: int = Field(description="Those that made their first request here.")
+    requests: int
+    unpriced_requests: int
+    input: int
+    cache_read: int
+    cache_write: int
+    output: int
+    cost_usd: float | None = Field(description="At list prices, without the unpriced requests.")
+    by_source: dict[Source, Savings]
+
+
+class LedgerRow(LedgerFigures):
+    """It has the keys that name its group, and none of the others."""
+
+    day: str = ""
+    week: str = Field("", description="Its Monday.")
+    month: str = ""
+    project: str = ""
+    path: str = ""
+    agent: str = ""
+    model: str = ""
+    session: str = ""
+    title: str = ""
+
+
+class ProjectedSaving(BaseModel):
+    compaction: str
+    session: str
+    tokens_per_request: int | None
+    usd_per_request: float | None
+    requests_to_pay_back: int | None
+
+
+class Ledger(BaseModel):
+    time_zone: str
+    totals: LedgerFigures
+    unpriced_models: list[str]
+    projected: list[ProjectedSaving] = Field(description="Not yet resumed, and in no total.")
+    days: list[LedgerRow]
+    weeks: list[LedgerRow] = []
+    months: list[LedgerRow] = []
+    projects: list[LedgerRow] = []
+    agents: list[LedgerRow] = []
+    models: list[LedgerRow] = []
+    sessions: list[LedgerRow] = []
+
+
+class WasteCause(BaseModel):
+    kind: Waste
+    title: str
+    advice: str
+    count: int
+    usd: float
+
+
+class WasteFinding(BaseModel):
+    kind: Waste
+    text: str
+    usd: float
+    day: date
+    session: str
+    message: str | None
+    tokens: int
+    requests: int
+
+
+class Findings(BaseModel):
+    causes: list[WasteCause] = Field(description="They overlap, so do not add them up.")
+    findings: list[WasteFinding]
+    sessions_waiting: int = Field(description="How many the worker has yet to look through.")
+
+
+def _scope(request: ActorRequest, filters: LedgerFilter) -> Scope:
+    upkeep.catch_up()
+    return Scope.of(request.actor, **filters.model_dump())
+
+
+@router.get("/ledger", response=Ledger, exclude_unset=True)
+def read_ledger(
+    request: ActorRequest, filters: Query[LedgerFilter], by: Grouping = Grouping.DAY
+) -> dict[str, Any]:
+    """Spend and realized savings, in total and by day. `by` adds one more list."""
+    return export.as_json(_scope(request, filters), by)
+
+
+@router.get("/ledger/findings", response=Findings)
+def read_findings(
+    request: ActorRequest,
+    filters: Query[LedgerFilter],
+    kind: Waste | None = None,
+    most: Annotated[int, Field(ge=1, le=1000)] = 20,
+) -> dict[str, Any]:
+    """What would have saved more, the dearest first."""
+    scope = _scope(request, filters)
+    waiting = findings.review_soon(scope)
+    return export.findings_json(scope, kind or "", most) | {"sessions_waiting": waiting}

@@ -1,0 +1,160 @@
+"""The geometry of the ledger's charts. Across is in percent, and down in pixels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.template.defaultfilters import date as format_date
+
+from kramweb.core.charts import Scale, nice_ticks, points
+from kramweb.core.templatetags.ui import MINUS, tokens
+from ledger_app.reports import Grouping, Report, Row
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.rules.money import PICO
+from ledger_app.templatetags.ledger import saved, source_name, spent
+
+TOP, BOTTOM = 8, 168
+MOST_BARS = 120
+BAR_SHARE, WIDEST_BAR = 0.7, 6
+DATE_LABELS = 4
+SERIES = {Source.KRAMWEB: "series-good", Source.AGENT: "series-neutral", Source.ENGRAM: "series-3"}
+
+
+@dataclass(frozen=True)
+class Mark:
+    series: str
+    y: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Column:
+    first: date
+    last: date
+    x: float
+    bar_x: float
+    tip: str
+    marks: list[Mark]
+
+
+@dataclass(frozen=True)
+class Bars:
+    period: Grouping
+    columns: list[Column]
+    width: float
+    bar_width: float
+    ticks: list[tuple[float, str]]
+    labels: list[tuple[float, str]]
+    legend: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Lines:
+    real: str
+    replayed: str
+    ticks: list[tuple[float, str]]
+
+
+def bars(report: Report, by: Grouping, unit: str, today: date) -> Bars | None:
+    """Spend in each period, with what was saved on top of it and any loss below the axis."""
+    days = [row.key for row in report.rows(Grouping.DAY)]
+    if not days:
+        return None
+    first = max(report.scope.first_day or days[-1], days[-1] - timedelta(MOST_BARS))
+    last = (
+        days[0]
+        if report.scope.first_day is None
+        else max(days[0], min(report.scope.last_day or today, today))
+    )
+    period = _period_for(by, (last - first).days)
+    starts = [period.period(last)[0]]
+    while starts[-1] > first and len(starts) < MOST_BARS:
+        starts.append(period.period(starts[-1] - timedelta(1))[0])
+    starts.reverse()
+
+    rows = {row.key: row for row in report.rows(period)}
+    stacks = {start: _stack(rows[start], unit) for start in starts if start in rows}
+    ends = [end for stack in stacks.values() for _, *both in stack for end in both]
+    y, ticks = _axis(min([0, *ends]), max([0, *ends]), unit)
+    width = 100 / len(starts)
+    bar_width = round(min(width * BAR_SHARE, WIDEST_BAR), 3)
+    pattern = "M Y" if period is Grouping.MONTH or (last - first).days > 300 else "j M"
+    columns = [
+        Column(
+            *period.period(start),
+            x=round(index * width, 3),
+            bar_x=round((index + 0.5) * width - bar_width / 2, 3),
+            tip=_tip(rows[start], period, unit),
+            marks=[
+                Mark(series, y(high), max(round(y(low) - y(high), 2), 1))
+                for series, low, high in stacks[start]
+            ],
+        )
+        for index, start in enumerate(starts)
+        if start in rows
+    ]
+    stride = -(-len(starts) // DATE_LABELS)
+    labels = [
+        (round((index + 0.5) * width, 2), format_date(starts[index], pattern))
+        for index in range(stride // 2, len(starts), stride)
+    ]
+    drawn = {mark.series for column in columns for mark in column.marks}
+    names = {"series-1": "Spent", "series-bad": "Lost by compacting"}
+    names |= {series: f"Saved by {source_name(source)}" for source, series in SERIES.items()}
+    legend = [(series, name) for series, name in names.items() if series in drawn]
+    return Bars(period, columns, round(width, 3), bar_width, ticks, labels, legend)
+
+
+def lines(real: Sequence[float], replayed: Sequence[float], unit: str) -> Lines:
+    """For an SVG whose view box is 100 wide."""
+    y, ticks = _axis(0, max([0, *real, *replayed]), unit)
+    x = Scale(0, len(real) - 1, 0, 100)
+    real_points, replayed_points = (
+        points((x(index), y(value)) for index, value in enumerate(series))
+        for series in (real, replayed)
+    )
+    return Lines(real_points, replayed_points, ticks)
+
+
+def _period_for(by: Grouping, days: int) -> Grouping:
+    if by is Grouping.MONTH or days >= 7 * MOST_BARS:
+        return Grouping.MONTH
+    return Grouping.WEEK if by is Grouping.WEEK or days >= MOST_BARS else Grouping.DAY
+
+
+def _stack(row: Row, unit: str) -> list[tuple[str, float, float]]:
+    is_tokens = unit == "tokens"
+    top, bottom = row.total.tokens if is_tokens else row.total.cost_pico / PICO, 0.0
+    stack = [("series-1", 0.0, float(top))] if top else []
+    for source, series in SERIES.items():
+        figures = row.parts.get(source, Figures())
+        net = figures.net_tokens if is_tokens else figures.net_pico / PICO
+        if net > 0:
+            stack.append((series, top, top := top + net))
+        elif net < 0:
+            stack.append(("series-bad", bottom + net, bottom))
+            bottom += net
+    return stack
+
+
+def _axis(
+    low: float, high: float, unit: str
+) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
+    values = nice_ticks(low, high)
+    y = Scale(values[0], values[-1], BOTTOM, TOP)
+    return y, [(y(value), _tick(value, unit)) for value in values]
+
+
+def _tick(value: float, unit: str) -> str:
+    return tokens(value) if unit == "tokens" else f"{MINUS * (value < 0)}${abs(value):,g}"
+
+
+def _tip(row: Row, period: Grouping, unit: str) -> str:
+    pattern = {Grouping.WEEK: r"\W\e\e\k \o\f j M Y", Grouping.MONTH: "F Y"}.get(period, "D j M Y")
+    parts = [format_date(row.key, pattern), f"Spent\t{spent(row.total, unit)}\tseries-1"]
+    parts += (
+        f"Saved by {source_name(source)}\t{saved(figures, unit)}\t{SERIES[source]}"
+        for source, figures in row.by_source.items()
+        if figures.lines
+    )
+    return "\n".join(parts)

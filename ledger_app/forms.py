@@ -1,0 +1,95 @@
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from kramweb.core.config import MAX_PRICE
+from ledger_app.reports import Grouping
+from ledger_app.rules.findings import Waste
+from ledger_app.rules.replay import Policy
+from sessions_app.context.prices import Rates, listed_rates
+
+LARGEST_WINDOW = 10**9
+RANGES = {"7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
+
+
+def _one_of(values: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(choices=[(str(value), str(value)) for value in values], required=False)
+
+
+class ViewForm(forms.Form):
+    """The query string that every ledger page reads."""
+
+    days = _one_of(RANGES)
+    to = forms.DateField(required=False)
+    project = forms.CharField(required=False)
+    agent = forms.CharField(required=False)
+    model = forms.CharField(required=False)
+    session = forms.CharField(required=False)
+    by = _one_of(Grouping)
+    unit = _one_of(["usd", "tokens"])
+    kind = _one_of(Waste)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["from"] = forms.DateField(required=False)  # a keyword in Python
+
+
+class PolicyForm(forms.Form):
+    compact_when_cold = forms.BooleanField(
+        label="Compact after a break or a change of model", required=False
+    )
+    model_summary = forms.BooleanField(
+        label="Pay the session’s model for each summary, not use the free digest", required=False
+    )
+    compact_at = forms.ChoiceField(
+        label="Compact when the window is",
+        choices=[
+            ("", "Never"),
+            ("soft", "Half full (soft tier)"),
+            ("hard", "80% full (hard tier)"),
+        ],
+        required=False,
+    )
+    prune_over = forms.IntegerField(
+        label="Clear old tool output past",
+        help_text="Tokens of context. Blank for never.",
+        min_value=1,
+        max_value=LARGEST_WINDOW,
+        required=False,
+    )
+    externalize_over = forms.IntegerField(
+        label="Keep only a preview of output over",
+        help_text="Tokens in one result. Blank for never.",
+        min_value=1,
+        max_value=LARGEST_WINDOW,
+        required=False,
+    )
+
+    def policy(self) -> Policy:
+        return Policy(**self.cleaned_data)
+
+
+def _price(label: str) -> forms.DecimalField:
+    return forms.DecimalField(
+        label=label, min_value=Decimal(0), max_value=MAX_PRICE, decimal_places=6, required=False
+    )
+
+
+class PriceForm(forms.Form):
+    model = forms.CharField(max_length=200, help_text="Exactly as its requests name it.")
+    input = _price("Input")
+    output = _price("Output")
+    cache_read = _price("Cache read")
+    cache_write = _price("Cache write, 5 minutes")
+    cache_write_1h = _price("Cache write, 1 hour")
+    window = forms.IntegerField(
+        label="Window, in tokens", min_value=1, max_value=LARGEST_WINDOW, required=False
+    )
+
+    def clean(self) -> None:
+        values = self.cleaned_data
+        prices = {name for name in Rates.__dataclass_fields__ if values.get(name) is not None}
+        if prices and not self.errors and listed_rates(values["model"]) is None:
+            for name in {"input", "output"} - prices:
+                self.add_error(name, "The catalog does not know this model, so this is needed.")

@@ -1,0 +1,124 @@
+"""The items of a statement, and the arithmetic of single requests."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+
+from django.db.models import QuerySet
+
+from ledger_app.logs import LogReader
+from ledger_app.rules.accounting import Item, Line, savings
+from ledger_app.rules.figures import Figures
+from ledger_app.rules.money import Price, current_prices
+from ledger_app.scope import Scope
+from sessions_app.listing import moment_of
+from sessions_app.models import Request, Session
+from sessions_app.transcript import Usage
+
+Term = tuple[str, int, int | None]  # what, how many tokens, and picodollars for each
+
+
+@dataclass(frozen=True)
+class StatementItem:
+    name: str
+    meaning: str
+    tokens: int
+    usd: Decimal | None
+    is_estimate: bool = False
+
+
+@dataclass(frozen=True)
+class Bill:
+    request: Request
+    terms: list[Term]
+    pico: int | None
+    lines: list[Line]
+
+
+def spend_items(figures: Figures) -> list[StatementItem]:
+    def item(field: str, name: str, meaning: str) -> StatementItem:
+        usd = figures.spent(getattr(figures, f"{field}_pico"))
+        return StatementItem(name, meaning, getattr(figures, field), usd)
+
+    return [
+        item("cache_read", "Cache reads", "History that the provider remembered, at a discount"),
+        item("cache_write", "Cache writes", "Text that it had to read and remember"),
+        item("input", "Fresh input", "Text that it read at the plain price"),
+        item("output", "Output", "What the model wrote, thinking included"),
+    ]
+
+
+def saving_items(figures: Figures) -> list[StatementItem]:
+    """Charges are negative, so that the items sum to the net."""
+    return [
+        StatementItem(
+            "Avoided",
+            "History that later requests no longer sent",
+            figures.avoided_tokens,
+            figures.saved(figures.avoided_pico),
+        ),
+        StatementItem(
+            "Injected",
+            "Hints and notes that were added to requests",
+            -figures.injected_tokens,
+            figures.saved(-figures.injected_pico),
+        ),
+        StatementItem(
+            "Cache rewrites",
+            f"The extra price of reading {figures.rewrite_tokens:,} changed tokens anew",
+            -figures.rewrite_cost_tokens,
+            figures.saved(-figures.rewrite_pico),
+        ),
+        StatementItem(
+            "Summary calls",
+            "What a model was paid to write summaries",
+            -figures.summary_tokens,
+            figures.saved(-figures.summary_pico),
+            is_estimate=bool(figures.estimated_summary_tokens),
+        ),
+    ]
+
+
+def requests_in(scope: Scope) -> QuerySet[Request]:
+    rows = scope.by_session(Request.objects.all()).order_by("at", "pk")
+    if scope.first_day:
+        rows = rows.filter(at__gte=moment_of(scope.first_day, time.min))
+    if scope.last_day:
+        rows = rows.filter(at__lte=moment_of(scope.last_day, time.max))
+    return rows.filter(model=scope.model) if scope.model else rows
+
+
+def itemize(session: Session, requests: Sequence[Request]) -> list[Bill]:
+    """A run of the session's requests, each with its price and its savings."""
+    if not requests:
+        return []
+    prices, first = current_prices(), requests[0].at
+    log = LogReader(session).read(first, requests[-1].at + timedelta(seconds=1))
+    lines: dict[tuple[datetime, Usage], list[Line]] = defaultdict(list)
+    for line in savings(log, prices, first):
+        if line.item is not Item.SUMMARY:
+            lines[line.call.at, line.call.usage].append(line)
+    bills = []
+    for request in requests:
+        usage = request.usage
+        price = prices(request.model, request.at, usage)
+        cost = price.cost(usage) if price else None
+        bills.append(
+            Bill(request, terms_of(usage, price), cost, lines.pop((request.at, usage), []))
+        )
+    return bills
+
+
+def terms_of(usage: Usage, price: Price | None) -> list[Term]:
+    hourly = min(usage.cache_write_1h, usage.cache_write)
+    counts = {
+        "fresh": usage.input,
+        "read": usage.cache_read,
+        "written": usage.cache_write - hourly,
+        "written for an hour": hourly,
+        "output": usage.output,
+    }
+    rates = price or [None] * len(counts)
+    return [(name, n, rate) for (name, n), rate in zip(counts.items(), rates, strict=True) if n]

@@ -1,0 +1,69 @@
+"""What would have saved more: findings and replays."""
+
+import msgspec
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_safe
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.models import Job
+from ledger_app import charts, findings, replays
+from ledger_app.forms import PolicyForm
+from ledger_app.rules.replay import ADVISED, ASSUMPTION
+from ledger_app.views.selection import Selection
+
+
+@require_safe
+def advice_panel(request: ActorRequest) -> HttpResponse:
+    selection = Selection(request)
+    context = {
+        "selection": selection,
+        "waiting": findings.review_soon(selection.scope),
+        "causes": findings.causes(selection.scope),
+    }
+    return render(request, "ledger/panels.html#advice", context)
+
+
+@require_safe
+def finding_list(request: ActorRequest) -> HttpResponse:
+    selection = Selection(request)
+    kind = selection.given.get("kind", "")
+    page = selection.page(findings.ranked(selection.scope, kind))
+    context = {
+        "selection": selection,
+        "waiting": findings.review_soon(selection.scope),
+        "causes": findings.causes(selection.scope),
+        "kind": kind,
+        "page": page,
+        "findings": [findings.describe(row) for row in page],
+    }
+    return render(request, "ledger/findings.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def replay(request: ActorRequest, job_id: int | None = None) -> HttpResponse:
+    selection = Selection(request)
+    job = None if job_id is None else replays.find_replay(request.actor, job_id)
+    form = PolicyForm(initial=job.arguments["policy"] if job else msgspec.to_builtins(ADVISED))
+    if request.method == "POST":
+        form = PolicyForm(request.POST)
+        if form.is_valid():
+            started = replays.start_replay(selection.scope, form.policy())
+            return redirect(f"{reverse('ledger-replayed', args=[started.pk])}?{selection.query}")
+    context = {"selection": selection, "form": form, "job": job, "assumption": ASSUMPTION}
+    if job and job.state == Job.State.DONE:
+        outcome = msgspec.convert(job.result, replays.Outcome)
+        context |= {"outcome": outcome, "curves": _curves(outcome)}
+    return render(request, "ledger/replay.html" + ("#outcome" if request.htmx else ""), context)
+
+
+def _curves(outcome: replays.Outcome) -> dict[str, charts.Lines]:
+    curve, drawn = outcome.curve, {}
+    if len(curve) > 1 and outcome.sessions == 1:
+        sizes = [p.real_tokens for p in curve], [p.replayed_tokens for p in curve]
+        drawn["Context of each request"] = charts.lines(*sizes, "tokens")
+    if len(curve) > 1 and outcome.real_usd:
+        costs = [float(p.real_usd) for p in curve], [float(p.replayed_usd) for p in curve]
+        drawn["Cost so far, request by request"] = charts.lines(*costs, "usd")
+    return drawn

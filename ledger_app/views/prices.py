@@ -1,0 +1,75 @@
+"""The settings page for model prices and windows."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+from msgspec.structs import asdict
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.config import ModelSettings, config, update_config
+from kramweb.core.errors import Forbidden
+from ledger_app import upkeep
+from ledger_app.forms import PriceForm
+from ledger_app.scope import Scope
+from ledger_app.templatetags.ledger import plain
+from sessions_app.context.prices import (
+    MILLION,
+    Rates,
+    catalog_window,
+    listed_rates,
+    listed_window,
+    rates_for,
+)
+from sessions_app.models import Session
+from sessions_app.windows import revise_windows
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def prices(request: ActorRequest) -> HttpResponse:
+    if not request.actor.is_staff:
+        raise Forbidden("Only staff may change prices and windows.")
+    chosen = request.GET.get("model", "")
+    form = PriceForm(
+        initial={"model": chosen, **asdict(config().models.get(chosen, ModelSettings()))}
+    )
+    if request.method == "POST":
+        form = PriceForm(request.POST)
+        if form.is_valid():
+            _save(**form.cleaned_data)
+            messages.success(request, f"Saved the settings of {form.cleaned_data['model']}.")
+            return redirect("settings-prices")
+    listed = _per_million(listed_rates(chosen)) | {"window": listed_window(chosen) or ""}
+    for name, value in listed.items():
+        form.fields[name].widget.attrs["placeholder"] = value
+
+    billed = Scope(request.actor).buckets().values_list("model", flat=True).distinct()
+    used = Session.objects.visible_to(request.actor).values_list("model", flat=True).distinct()
+    models = [
+        {
+            "name": name,
+            "rates": _per_million(rates_for(name)),
+            "window": catalog_window(name),
+            "is_set": name in config().models,
+        }
+        for name in sorted({*billed, *used, *config().models} - {""})
+    ]
+    models.sort(key=lambda model: bool(model["rates"]))
+    return render(request, "ledger/prices.html", {"form": form, "models": models})
+
+
+def _save(model: str, window: int | None, **prices: Any) -> None:
+    """A model with every field blank goes back to the catalog."""
+    # As text, since TOML's numbers are binary fractions.
+    values: dict[str, Any] = {name: plain(p) for name, p in prices.items() if p is not None}
+    values |= {"window": window} if window else {}
+    update_config({model: values or None}, "models")
+    revise_windows()
+    upkeep.catch_up_soon()
+
+
+def _per_million(rates: Rates | None) -> dict[str, Any]:
+    names = Rates.__dataclass_fields__
+    return {name: plain(getattr(rates, name) * MILLION) for name in names} if rates else {}

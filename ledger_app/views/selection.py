@@ -1,0 +1,99 @@
+"""Reads what a ledger page's address asks for."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.forms import validated
+from ledger_app import upkeep
+from ledger_app.forms import RANGES, ViewForm
+from ledger_app.reports import Grouping, Report, Row
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.scope import Scope
+
+DEFAULT_DAYS = "30"
+PAGE_ROWS = 50
+_FILTERS = ("project", "agent", "model", "session")
+
+
+class Selection:
+    def __init__(self, request: ActorRequest, default_days: str = "all") -> None:
+        self.request = request
+        self.given = given = validated(ViewForm(request.GET))
+        self.is_current = upkeep.catch_up_soon()
+        self.unit = given.get("unit", "usd")
+        self.by = Grouping(given.get("by", "day"))
+        self.today = timezone.localdate()
+        self.is_dated = "from" in given or "to" in given
+        self.days = "" if self.is_dated else given.get("days", default_days)
+        counted = self.today - timedelta(int(self.days) - 1) if self.days.isdigit() else None
+        filters = {name: given[name] for name in _FILTERS if name in given}
+        self.scope = Scope.of(
+            request.actor, first_day=given.get("from", counted), last_day=given.get("to"), **filters
+        )
+        self.report = Report(self.scope)
+        self.is_widened = False
+
+    def widen_if_empty(self) -> None:
+        """Show all time if the default range is empty and older days are not."""
+        if not self.report.totals.parts and not self.is_dated and "days" not in self.given:
+            self.days, self.scope = "all", self.any_day
+            self.report = Report(self.scope)
+            self.is_widened = bool(self.report.totals.parts)
+
+    @property
+    def any_day(self) -> Scope:
+        return replace(self.scope, first_day=None, last_day=None)
+
+    @property
+    def ranges(self) -> dict[str, str]:
+        return RANGES
+
+    @property
+    def is_filtered(self) -> bool:
+        return any(name in self.given for name in _FILTERS)
+
+    @property
+    def query(self) -> str:
+        """The scope and the unit, to carry to another page."""
+        return self.query_with({})
+
+    def query_with(self, changes: dict[str, Any]) -> str:
+        dates = {name: self.given.get(name) for name in ("from", "to")}
+        kept = {name: self.given.get(name) for name in (*_FILTERS, "unit")}
+        values = {"days": self.days} | dates | kept | changes
+        return urlencode({name: value for name, value in values.items() if value})
+
+    def query_for_days(self, first: date, last: date) -> str:
+        return self.query_with({"days": None, "from": first, "to": last})
+
+    def query_for(self, row: Row, by: Grouping) -> str:
+        """The address of a row's statement, or blank if it has none."""
+        if by.is_period:
+            first, last = by.period(row.key)
+            first, last = (
+                max(first, self.scope.first_day or first),
+                min(last, self.scope.last_day or last),
+            )
+            return self.query_for_days(first, last)
+        name = row.key or (row.label if by is Grouping.PROJECT else "")
+        if by is not Grouping.PROJECT and row.key == Source.ENGRAM:
+            return self.query_with({"agent": row.key})
+        return self.query_with({by.value: name}) if name and not row.is_deleted else ""
+
+    def page(self, rows: Any) -> Page[Any]:
+        return Paginator(rows, PAGE_ROWS).get_page(self.request.GET.get("page"))
+
+    def table(self, by: Grouping) -> dict[str, Any]:
+        """What `ledger/table.html` shows."""
+        page, sources = self.page(self.report.rows(by)), list(self.report.totals.by_source)
+        rows = [
+            (row, self.query_for(row, by), [row.parts.get(s, Figures()) for s in sources])
+            for row in page
+        ]
+        return {"by": by.value, "page": page, "rows": rows, "sources": sources}

@@ -1,0 +1,94 @@
+"""The ledger's front page, its downloads and the panels that other pages load."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import msgspec
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from kramweb.core.access import ActorRequest
+from ledger_app import charts, export, upkeep
+from ledger_app.payback import projections
+from ledger_app.reports import Grouping, Report, sum_by
+from ledger_app.rules.figures import Figures
+from ledger_app.scope import Scope
+from ledger_app.views.selection import DEFAULT_DAYS, Selection
+from sessions_app.transcript import Relation
+
+
+@require_safe
+def ledger(request: ActorRequest) -> HttpResponse:
+    selection = Selection(request, DEFAULT_DAYS)
+    selection.widen_if_empty()
+    report, yesterday = selection.report, selection.today - timedelta(1)
+    recent = Report(replace(selection.scope, first_day=yesterday, last_day=selection.today))
+    chart = charts.bars(report, selection.by, selection.unit, selection.today)
+    buckets = Scope(request.actor).buckets()
+    choices = set(buckets.values_list("project__name", "agent").distinct())
+    context = {
+        "selection": selection,
+        "totals": report.totals,
+        "yesterday": recent.between(yesterday, yesterday),
+        "yesterday_query": selection.query_for_days(yesterday, yesterday),
+        "today": recent.between(selection.today, selection.today),
+        "chart": chart,
+        "columns": chart
+        and [(c, selection.query_for_days(c.first, c.last)) for c in chart.columns],
+        "table": selection.table(selection.by),
+        "groupings": [grouping.value for grouping in Grouping],
+        "projects": sorted({project for project, _ in choices}, key=str.casefold),
+        "agents": sorted({agent for _, agent in choices}),
+        "unpriced": report.unpriced_models(),
+        "projections": projections(selection.scope),
+    }
+    return render(request, "ledger/ledger.html", context)
+
+
+@require_safe
+def download(request: ActorRequest, extension: str) -> HttpResponse:
+    selection = Selection(request)
+    upkeep.catch_up()
+    if extension == "csv":
+        body = export.as_csv(selection.scope, selection.by).encode("utf-8-sig")
+        response = HttpResponse(body, "text/csv; charset=utf-8")
+    elif extension == "json":
+        document = export.as_json(selection.scope, selection.by)
+        body = msgspec.json.Encoder(decimal_format="number").encode(document)
+        response = HttpResponse(body, "application/json")
+    else:
+        raise Http404
+    name = f"ledger-by-{selection.by}.{extension}"
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    return response
+
+
+@require_safe
+def session_panel(request: ActorRequest, uid: str) -> HttpResponse:
+    upkeep.catch_up_soon()
+    scope = Scope.of(request.actor, uid)
+    subagents = (
+        Scope(request.actor)
+        .entries()
+        .filter(session__parent=scope.session, session__relation=Relation.SUBAGENT)
+    )
+    report = Report(scope)
+    context = {
+        "session": scope.session,
+        "totals": report.totals,
+        "unpriced": report.unpriced_models(),
+        "subagents": Figures.total(figures for *_, figures in sum_by(subagents, "model")),
+        "projections": projections(scope),
+    }
+    return render(request, "ledger/panels.html#session", context)
+
+
+@require_safe
+def week_panel(request: ActorRequest) -> HttpResponse:
+    upkeep.catch_up_soon()
+    totals = Report(Scope(request.actor, timezone.localdate() - timedelta(6))).totals
+    latest = None if totals.parts else Report(Scope(request.actor)).last_day()
+    return render(request, "ledger/panels.html#week", {"totals": totals, "latest": latest})
