@@ -34,7 +34,7 @@ class SlowedLoginForm(AuthenticationForm):
 
 @transaction.atomic
 def _take_attempt(digest: str) -> int:
-    """The seconds left to wait. An attempt counts before it is checked, as many may come at once."""
+    """The seconds left to wait. An attempt counts before its check, as many may come at once."""
     now = timezone.now()
     FailedLogin.objects.filter(last_at__lt=now - REMEMBERED).delete()
     failures, _ = FailedLogin.objects.select_for_update().get_or_create(name_digest=digest)

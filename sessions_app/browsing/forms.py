@@ -35,7 +35,7 @@ class FilterForm(forms.Form):
     sort = forms.ChoiceField(
         required=False,
         choices=[(sort.value, label) for sort, label in SORT_LABELS.items()],
-        widget=forms.Select(attrs={"aria-label": "Sort by"}),
+        widget=forms.Select(attrs={"aria-label": "Sort by", "form": "filters"}),
     )
 
     def __init__(self, actor: Actor, data: Any) -> None:
