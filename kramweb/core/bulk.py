@@ -63,7 +63,7 @@ class PostgreSQLBackend:
         return value
 
     def listed(self, values: list[Any]) -> RawSQL:
-        kind = "text" if values and isinstance(values[0], str) else "bigint"
+        kind = "text" if isinstance(values[0], str) else "bigint"
         return RawSQL(f"SELECT unnest(%s::{kind}[])", [values])
 
 
@@ -76,9 +76,10 @@ def reserve_ids(model: Table, count: int) -> Sequence[int]:
     return backend().reserve_ids(model._meta.db_table, count) if count else []
 
 
-def listed(values: Iterable[str] | Iterable[int]) -> RawSQL:
+def listed(values: Iterable[str] | Iterable[int]) -> RawSQL | list[Any]:
     """For an `__in` lookup: one parameter, so it takes any number of values, and quickly."""
-    return backend().listed(list(values))
+    items: list[Any] = list(values)
+    return backend().listed(items) if items else []  # PostgreSQL could not tell its type
 
 
 def insert(model: Table, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
