@@ -25,3 +25,4 @@ def test_the_command_for_a_new_session_is_copied(page, product):
         [written] = (product.home / ".codex").rglob("*.jsonl")
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied.endswith(f"codex resume {written.stem[-36:]}")
+        page.close()  # before the server that it polls
