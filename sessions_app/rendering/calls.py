@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import msgspec
@@ -23,7 +22,7 @@ _SUBJECT_FIELDS = ("pattern", "query", "url", "subject", "description", "skill",
 _PROSE_FIELDS = ("prompt", "plan", "message")
 _SUBAGENT_TOOLS = ("task", "agent", "spawn_agent")
 _ICONS = {Action.READ: "file", Action.EDIT: "edit", Action.RUN: "terminal"}
-_LINE_NUMBER = re.compile(r" *(\d{1,9})(?:→|\t)")
+_LINE_NUMBER = re.compile(r" *([0-9]{1,9})(?:→|\t)")
 
 
 @dataclass
@@ -155,7 +154,7 @@ def _file_html(text: str, path: str) -> str:
     if not numbers[0]:
         return highlight(text, language_of(path))
     code = [line[n.end() :] if n else line for line, n in zip(lines, numbers, strict=True)]
-    return "\n".join(
-        f'<span class="line-number">{escape(number[1]) if number else ""}</span>{html}'
+    return "".join(
+        f'<span class="numbered" data-line="{number[1] if number else ""}">{html}\n</span>'
         for number, html in zip(numbers, highlight_lines(code, language_of(path)), strict=True)
     )

@@ -77,7 +77,8 @@ class Entry:
     def subject(self) -> str:
         if self.exchange:
             return self.exchange.subject
-        return clip(_TAG.sub(" ", TERMINAL_CODE.sub("", self.text[:1000])), 200)
+        opening = TERMINAL_CODE.sub("", self.text[:1000]).replace("`", "")
+        return clip(_TAG.sub(" ", opening), 200)
 
     @property
     def tokens(self) -> int | None:

@@ -62,3 +62,11 @@ def loss_report(request: ActorRequest, uid: str) -> HttpResponse:
         "summary_tokens": text_tokens(compaction.summary),
     }
     return render(request, "sessions/loss/report.html", context | details)
+
+
+@require_safe
+def kept_share(request: ActorRequest, uid: str) -> HttpResponse:
+    """The report's headline, for a session's compaction history."""
+    aftermath = Report(request.actor, uid).loss.aftermath
+    needed = aftermath and Tally("Names", aftermath.needed)
+    return render(request, "sessions/loss/kept.html", {"needed": needed})

@@ -2,7 +2,7 @@
 
 import { toast } from "../feedback.js";
 import { markTurn, visit } from "./navigation.js";
-import { activate, fetchPart, fill, keepingPlace, parse } from "./parts.js";
+import { activate, addressOf, fetchPart, fill, keepingPlace, parse } from "./parts.js";
 import * as transcript from "./transcript.js";
 
 const { scroller, list, entries, edge, positionOf } = transcript;
@@ -26,7 +26,8 @@ async function poll() {
   const page = parse(answer.html);
   const fresh = page.querySelector("#transcript > .entries");
   if (!fresh) return location.reload(); // the login has expired
-  if (fresh.dataset.generation !== generation || (hasEnd && asked.get("view") === "context" && isRecompacted(page))) {
+  const isViewChanged = asked.get("view") === "context" && isRecompacted(page);
+  if (isViewChanged || fresh.dataset.generation !== generation) {
     return visit(location.href, { focus: false, isNew: false });
   }
   shown.dataset.revision = fresh.dataset.revision;
@@ -93,17 +94,19 @@ function extendOutline(fresh) {
   if (outline.querySelector('[data-more="later"]')) return;
   const links = [...fresh.querySelectorAll("a")];
   const shown = [...outline.querySelectorAll("a")];
-  const from = shown.findIndex((link) => link.href === links[0]?.href);
+  const addresses = links.map(addressOf);
+  const from = shown.findIndex((link) => link.href === addresses[0]);
   const tail = shown.slice(Math.max(from, 0));
-  if (tail.length === links.length && tail.every((link, i) => link.href === links[i].href)) return;
-  if (from < 0) return transcript.swapRegions(fresh.getRootNode(), ["outline"]);
+  if (tail.map((link) => link.href).join() === addresses.join()) return;
+  if (from < 0) return transcript.swapRegions(fresh.getRootNode(), ["outline"], { always: true });
   for (const link of tail) link.remove();
   outline.append(...links);
 }
 
 export async function follow() {
   try {
-    if (!document.hidden && !scroller.ariaBusy) await poll();
+    const isWatched = !document.hidden && !document.querySelector("#modal[open]");
+    if (isWatched && !scroller.ariaBusy) await poll();
   } catch (error) {
     if (error.status === 404) return toast(error.message, "error");
     await new Promise((resume) => setTimeout(resume, 5 * POLL_MS));

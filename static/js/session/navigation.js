@@ -1,7 +1,7 @@
 // Moves within the session without loading the page again. Every place keeps its own address.
 
 import { toast } from "../feedback.js";
-import { activate, fetchPart, parse } from "./parts.js";
+import { activate, addressOf, fetchPart, parse } from "./parts.js";
 import * as transcript from "./transcript.js";
 
 const { scroller, list, entries, positionOf, currentEntry } = transcript;
@@ -22,13 +22,12 @@ export async function visit(url, { focus = true, isNew = true } = {}) {
     if (!answer || number !== latestVisit) return Boolean(answer);
     const page = parse(answer.html);
     if (isNew) remember(answer.url);
-    const isSameLog = page.querySelector(".entries").dataset.query === list().dataset.query;
-    const target = page.querySelector("#outline [data-position]:last-of-type");
-    const hasTurn = (turn) => turn && outline.querySelector(`[data-position="${positionOf(turn)}"]`);
-    const keepsOutline = isSameLog && hasTurn(target) && hasTurn(page.querySelector("#outline [data-position]"));
+    const listed = new Set([...outline.querySelectorAll("a")].map((link) => link.href));
+    const links = [...page.querySelectorAll("#outline a")];
+    const keepsOutline = links.length && links.every((link) => listed.has(addressOf(link)));
     transcript.showPane("transcript");
     transcript.swapRegions(page, ["heading", "chart", "toolbar", "breakdown", "history", "about"]);
-    if (!keepsOutline) transcript.swapRegions(page, ["outline"]);
+    if (!keepsOutline) transcript.swapRegions(page, ["outline"], { always: true });
     scroller.replaceChildren(page.querySelector("#transcript > .entries"));
     arrive({ focus });
   } catch (error) {

@@ -18,6 +18,9 @@ export function parse(html) {
   return Object.assign(document.createElement("template"), { innerHTML: html }).content;
 }
 
+/** A link in parsed markup has no base to resolve its address against. */
+export const addressOf = (link) => new URL(link.getAttribute("href"), location.href).href;
+
 /** Makes a change without moving what the reader is looking at. */
 export function keepingPlace(scroller, change) {
   const edge = scroller.getBoundingClientRect().top;
@@ -42,6 +45,7 @@ export function activate(root) {
     }
     observers.get(scroller).observe(edge);
   }
+  root.querySelectorAll("details[open][data-src]").forEach(fill);
   root.dispatchEvent(new Event("session:content", { bubbles: true }));
 }
 

@@ -38,11 +38,16 @@ export function reveal(entry, { open = false, focus = true } = {}) {
   scroller.scrollTop += entry.getBoundingClientRect().top - scroller.getBoundingClientRect().top - 10;
 }
 
+// What the server last sent for each region. A form's token differs every time, so it is left out.
+const served = new Map();
+const markupOf = (region) => region.innerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
+
 /** Puts the named regions of a fetched page in the place of this page's. */
-export function swapRegions(page, ids) {
+export function swapRegions(page, ids, { always = false } = {}) {
   for (const id of ids) {
     const [region, fresh] = [document.getElementById(id), page.getElementById(id)];
-    if (region.innerHTML === fresh.innerHTML) continue;
+    if (!always && (served.get(id) ?? markupOf(region)) === markupOf(fresh)) continue;
+    served.set(id, markupOf(fresh));
     const key = region.contains(document.activeElement) && document.activeElement.dataset.key;
     region.replaceChildren(...fresh.childNodes);
     activate(region);
