@@ -1,6 +1,6 @@
 """Writing compactions to the store. Every change happens under the session's row lock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,7 @@ from artifacts_app.shapes import NewArtifact
 from kramweb.core.errors import Cancelled, KramwebError, NotFound
 from kramweb.core.text import column_text
 from sessions_app import figures, signals
-from sessions_app.compaction.archive import archive_id
+from sessions_app.compaction.archive import Stored, archive_id
 from sessions_app.compaction.options import Options
 from sessions_app.compaction.plans import Plan
 from sessions_app.compaction.snapshots import Basis, Snapshot
@@ -40,7 +40,9 @@ def storable(value: Any) -> Any:
         return {storable(key): storable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(storable, value))
-    return column_text(value, None) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return column_text(value.encode(errors="replace").decode(), None)
+    return value
 
 
 def attempt(
@@ -93,7 +95,7 @@ def fill_in(compaction: Compaction, snapshot: Snapshot, plan: Plan, summary: str
     }
 
 
-def save_artifacts(session: Session, plan: Plan) -> None:
+def save_artifacts(session: Session, artifacts: Iterable[Stored]) -> None:
     items = [
         NewArtifact(
             uid=stored.uid,
@@ -102,7 +104,7 @@ def save_artifacts(session: Session, plan: Plan) -> None:
             tool_call_id=stored.call_id,
             tool_name=stored.tool,
         )
-        for stored in plan.artifacts
+        for stored in artifacts
     ]
     store.save_many(session.owner_id, items, holder=session.holder, client=session.client)
 

@@ -153,7 +153,7 @@ def _still_a_draft(draft: Compaction) -> Compaction:
 
 
 def _reword(draft: Compaction, summary: str) -> None:
-    summary = column_text(summary, None).replace("\r\n", "\n").strip()
+    summary = records.storable(summary).replace("\r\n", "\n").strip()
     if summary == draft.summary.replace("\r\n", "\n").strip():
         return
     if not summary:

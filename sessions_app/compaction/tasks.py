@@ -86,7 +86,7 @@ def _ask(summarizer: Summarizer, plan: Plan) -> str:
 def _store(run: jobs.Run, draft: Compaction, plan: Plan) -> None:
     with records.locked(draft.session_id) as session:
         run.check()
-        records.save_artifacts(session, plan)
+        records.save_artifacts(session, plan.artifacts)
         if plan.options.draft:
             draft.save()
             records.announce(session, draft.at)

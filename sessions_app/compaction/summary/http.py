@@ -13,26 +13,41 @@ from sessions_app.compaction.summary.exchange import OutputLimit, SummaryFailed,
 from sessions_app.compaction.summary.models import KEY_VARIABLES, SummaryModel
 
 CONNECT_SECONDS = 10
+_PLAIN_HEADERS = {
+    *("host", "accept", "accept-encoding", "connection", "user-agent"),
+    *("content-length", "content-type", "anthropic-version"),
+}
 _LEAST_OUTPUT_LIMIT = 256
 _OUTPUT_PARAMETER = re.compile(r"max_(?:completion_)?tokens")
 _NUMBER = re.compile(r"(?<![\w.-])\d{3,9}(?![\w-])")
 
 
-def client_options(model: SummaryModel) -> dict[str, Any]:
+def client_options(model: SummaryModel, key_header: str, scheme: str = "") -> dict[str, Any]:
     """The key and the address are always given, or an SDK would take them from the environment."""
     if not model.api_key and model.is_official:
         variable = KEY_VARIABLES[model.settings.provider]
         raise SummaryFailed(f"There is no API key; save one in the settings, or set {variable}.")
     if not (model.api_key.isascii() and model.api_key.isprintable()):
         raise SummaryFailed("The API key holds characters that no key has.")
+    api_key = model.api_key or "none"
+
+    async def strip_environment(request: httpx2.Request) -> None:
+        """An SDK also adds headers that the environment names, and those may hold secrets."""
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        request.headers[key_header] = scheme + api_key
+
+    hooks = [] if model.is_official else [strip_environment]
     timeout = httpx2.Timeout(model.settings.timeout, connect=CONNECT_SECONDS)
     return {
-        "api_key": model.api_key or "none",
+        "api_key": api_key,
         "base_url": model.url,
         "max_retries": 0,
         "timeout": timeout,
         # A redirect would carry the key and the transcript to an address that nobody chose.
-        "http_client": httpx2.AsyncClient(timeout=timeout, follow_redirects=False),
+        "http_client": httpx2.AsyncClient(
+            timeout=timeout, follow_redirects=False, event_hooks={"request": hooks}
+        ),
     }
 
 
@@ -88,11 +103,3 @@ def _retry_after(value: str) -> float | None:
     with suppress(ValueError, TypeError):
         return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     return None
-
-
-def tool_parts(tool: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-    """The name and description, and the schema, of a tool in either provider's shape."""
-    function = tool.get("function")
-    given = function if isinstance(function, dict) else tool
-    schema = given.get("parameters") or given.get("input_schema") or {"type": "object"}
-    return {key: given[key] for key in ("name", "description") if key in given}, schema

@@ -7,9 +7,9 @@ import httpx2
 from msgspec.structs import replace
 
 from sessions_app.compaction.summary.exchange import Prompt, Reply
-from sessions_app.compaction.summary.http import client_options, explain, tool_parts
+from sessions_app.compaction.summary.http import client_options, explain
 from sessions_app.compaction.summary.models import SummaryModel
-from sessions_app.exporting.wire import to_anthropic
+from sessions_app.exporting.wire import anthropic_tool, to_anthropic
 from sessions_app.transcript import Usage
 
 _REASONING_KEYS = ("thinking", "output_config")
@@ -24,7 +24,7 @@ _USAGE_FIELDS = {
 
 async def stream(model: SummaryModel, prompt: Prompt, max_tokens: int, reply: Reply) -> None:
     try:
-        async with anthropic.AsyncAnthropic(**client_options(model)) as client:
+        async with anthropic.AsyncAnthropic(**client_options(model, "x-api-key")) as client:
             events = await client.messages.create(
                 model=model.name, max_tokens=max_tokens, stream=True, **_body(prompt)
             )
@@ -37,18 +37,11 @@ async def stream(model: SummaryModel, prompt: Prompt, max_tokens: int, reply: Re
 def _body(prompt: Prompt) -> dict[str, Any]:
     body = {name: value for name, value in to_anthropic(prompt.messages).items() if value}
     if prompt.tools:
-        body["tools"] = list(map(_tool, prompt.tools))
+        body["tools"] = list(map(anthropic_tool, prompt.tools))
     extra = {key: prompt.reasoning[key] for key in _REASONING_KEYS if key in prompt.reasoning}
     if prompt.is_in_band:
         extra["cache_control"] = {"type": "ephemeral"}  # without it nothing is read from the cache
     return body | {"extra_body": extra}
-
-
-def _tool(tool: dict[str, Any]) -> dict[str, Any]:
-    if "function" not in tool and "parameters" not in tool:
-        return tool
-    naming, schema = tool_parts(tool)
-    return naming | {"input_schema": schema}
 
 
 def _take(event: dict[str, Any], reply: Reply) -> None:

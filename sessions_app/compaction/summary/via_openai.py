@@ -6,9 +6,9 @@ import httpx2
 import openai
 
 from sessions_app.compaction.summary.exchange import Prompt, Reply
-from sessions_app.compaction.summary.http import client_options, explain, tool_parts
+from sessions_app.compaction.summary.http import client_options, explain
 from sessions_app.compaction.summary.models import SummaryModel
-from sessions_app.exporting.wire import to_openai
+from sessions_app.exporting.wire import openai_tool, to_openai
 from sessions_app.formats.records import count
 from sessions_app.transcript import Usage
 
@@ -21,8 +21,9 @@ async def stream(model: SummaryModel, prompt: Prompt, max_tokens: int, reply: Re
     body = _body(prompt) | {
         "max_completion_tokens" if model.is_official else "max_tokens": max_tokens
     }
+    options = client_options(model, "authorization", "Bearer ")
     try:
-        async with openai.AsyncOpenAI(**client_options(model)) as client:
+        async with openai.AsyncOpenAI(**options) as client:
             chunks = await client.chat.completions.create(
                 model=model.name, stream=True, stream_options={"include_usage": True}, **body
             )
@@ -35,16 +36,9 @@ async def stream(model: SummaryModel, prompt: Prompt, max_tokens: int, reply: Re
 def _body(prompt: Prompt) -> dict[str, Any]:
     body: dict[str, Any] = {"messages": to_openai(prompt.messages)}
     if prompt.tools:
-        body["tools"] = list(map(_tool, prompt.tools))
+        body["tools"] = list(map(openai_tool, prompt.tools))
     extra = {key: prompt.reasoning[key] for key in _REASONING_KEYS if key in prompt.reasoning}
     return body | {"extra_body": extra}
-
-
-def _tool(tool: dict[str, Any]) -> dict[str, Any]:
-    if "function" in tool:
-        return tool
-    naming, schema = tool_parts(tool)
-    return {"type": "function", "function": naming | {"parameters": schema}}
 
 
 def _take(chunk: dict[str, Any], reply: Reply) -> None:

@@ -1,0 +1,59 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.logs import ClaudeLog
+from tests.product import assert_accessible
+from tests.provider import Reply
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=60_000)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_a_model_is_set_up_cancelled_and_outlasted_and_a_digest_is_edited(page, product, provider):
+    ClaudeLog().turns(12, output_characters=4000).write(product.home)
+    product.json("sync")
+    [session] = product.json("sessions")
+    with product.serving():
+        page.goto(f"{product.url}/sessions/{session['id']}/compact/")
+        expect(page.locator("#preview")).to_contain_text("Request 1.")
+        assert_accessible(page)
+        page.get_by_label("Model summary").check()
+        page.get_by_role("link", name="Set up a model").click()
+
+        page.get_by_label("OpenAI or compatible").check()
+        page.get_by_label("Model", exact=True).fill("gpt-4o")
+        page.get_by_label("Address").fill(provider.base_url("openai"))
+        provider.script(Reply("ready"))
+        press(page, "Test")
+        expect(page.locator("#trial")).to_contain_text("works")
+        assert_accessible(page)
+        press(page, "Save")
+        expect(page.get_by_text("Summaries are written by")).to_be_visible()
+
+        page.goto(f"{product.url}/sessions/{session['id']}/compact/?strategy=checkpoint")
+        provider.script(Reply(status=429, retry_after=3), Reply(stall=True))
+        press(page, "Compact")
+        expect(page.locator("#progress")).to_contain_text("Retry 1 of 10")
+        expect(page.locator("#progress")).to_contain_text("Writing the summary")
+        assert_accessible(page)
+        press(page, "Cancel")
+        expect(page.locator("h1")).to_contain_text("cancelled")
+
+        page.get_by_role("link", name="Back to the choices").click()
+        provider.script(Reply(status=401))
+        press(page, "Edit the summary first")
+        expect(page.get_by_role("alert")).to_contain_text("refused the API key")
+        press(page, "Use the instant digest instead")
+        page.get_by_role("textbox", name="Summary").fill("In my own words.")
+        press(page, "Keep and compact")
+        expect(page.get_by_role("link", name="Resume in the agent")).to_be_visible()
+        expect(page.get_by_text("In my own words.")).to_be_visible()
+        assert_accessible(page)
+
+        press(page, "Undo")
+        expect(page.get_by_text("The compaction was undone.")).to_be_visible()
+    assert product.json("context", session["id"])["used"] == session["context"]["used"]

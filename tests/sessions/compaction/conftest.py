@@ -1,0 +1,8 @@
+import pytest
+
+from tests.sessions.compaction.messages import stored, turns
+
+
+@pytest.fixture
+def session(actor):
+    return stored(actor, turns(12))

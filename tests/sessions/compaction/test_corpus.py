@@ -1,0 +1,28 @@
+from contextlib import suppress
+
+import pytest
+
+from sessions_app.compaction import service
+from sessions_app.compaction.options import NothingToGain, Options
+from sessions_app.context.estimate import context_tokens
+from sessions_app.history import current_context
+from sessions_app.ingest.sync import sync_paths
+from sessions_app.models import Session
+
+
+@pytest.mark.corpus
+def test_real_sessions_compact_as_previewed_and_come_back(actor, corpus):
+    sync_paths(actor, [corpus / "home"])
+    sessions = Session.objects.filter(request_count__gte=20)
+    assert sessions
+    for session in sessions:
+        before, used = current_context(session), session.context_used
+        with suppress(NothingToGain):
+            preview = service.preview(actor, session, Options())
+            service.compact(actor, session, Options())
+            expected = preview.plan.after(preview.summary)
+            assert [m.text for m in current_context(session)] == [m.text for m in expected]
+            assert session.context_used == preview.tokens_after < used
+            service.undo(actor, session)
+        assert session.compactions.ours().exists() or context_tokens(before) < 110_000
+        assert (current_context(session), session.context_used) == (before, used)

@@ -1,0 +1,56 @@
+"""The real worker, in a process of its own."""
+
+import subprocess
+
+import httpx2
+import psutil
+import pytest
+
+from tests.logs import ClaudeLog
+from tests.product import wait_for
+from tests.provider import Reply
+
+
+@pytest.fixture
+def uid(product, provider):
+    provider.configure(path=product.store / "config.toml")
+    ClaudeLog().turns(16, output_characters=4000).write(product.home)
+    product.json("sync")
+    return product.json("sessions")[0]["id"]
+
+
+def start_summary(product, uid):
+    browser = httpx2.Client(base_url=product.url, trust_env=False)
+    page = f"/sessions/{uid}/compact/"
+    token = browser.get(page).cookies.get("csrftoken") or next(iter(browser.cookies.values()))
+    started = browser.post(page, data={"strategy": "checkpoint", "csrfmiddlewaretoken": token})
+    return browser, started.headers["location"]
+
+
+def test_a_summary_survives_a_killed_worker_and_nothing_overlaps_it(product, provider, uid):
+    provider.script(Reply(stall=True), Reply(stall=True))
+    with product.serving() as server:
+        browser, job = start_summary(product, uid)
+        wait_for(lambda: provider.requests)
+        [worker] = [p for p in psutil.Process(server.pid).children() if "worker" in p.cmdline()]
+        worker.kill()
+        wait_for(lambda: len(provider.requests) == 2)
+
+        second = product.popen("compact", uid, "--keep", 0, stdout=subprocess.DEVNULL)
+        waiting = f"{job.rstrip('/').rpartition('/')[0]}/%d/"
+        number = int(job.rstrip("/").rpartition("/")[2])
+        wait_for(
+            lambda: any(
+                "Waiting for the worker" in browser.get(waiting % later).text
+                for later in range(number + 1, number + 8)
+            )
+        )
+        provider.release()
+        assert second.wait(timeout=90) == 0
+        history = browser.get(f"/api/v1/sessions/{uid}/compactions").json()["items"]
+        browser.close()
+
+    digest, summary = history
+    assert (summary["strategy"], summary["state"]) == ("checkpoint", "ready")
+    assert digest["tokens_before"] == summary["tokens_after"]
+    assert len(provider.requests) == 2
