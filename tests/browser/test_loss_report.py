@@ -28,3 +28,4 @@ def test_a_user_reads_what_a_compaction_dropped(home, product, page):
         expect(replaced).to_contain_text("26–41 of 41")
         replaced.get_by_role("link", name="You").last.click()
         expect(page.get_by_text("Request 10.").first).to_be_visible()
+        page.goto("about:blank")  # an open session polls, and the server is about to stop

@@ -8,12 +8,11 @@ from kramweb.core.access import Actor
 from kramweb.core.bulk import listed
 from kramweb.core.text import clip
 from sessions_app import history, transcript
-from sessions_app.compaction.digest.names import input_text
 from sessions_app.compaction.loss.analysis import Loss, assess, replaced_messages
 from sessions_app.context.estimate import message_tokens
 from sessions_app.context.prices import rates_for
-from sessions_app.context.tools import command_of, path_of
 from sessions_app.models import Compaction, Message, Session, Step
+from sessions_app.rendering.calls import Exchange
 from sessions_app.transcript import Kind, Role
 
 LATER_ROWS = 400
@@ -52,6 +51,14 @@ class Report:
             key=compaction.after_key, position__lt=compaction.position
         )
         return compaction.is_abandoned and not anchor.exists()
+
+    @property
+    def original(self) -> Compaction | None:
+        """A resumed file opens with a copy of our summary, and lacks what that replaced."""
+        uid = self.session.resumed_compaction_uid
+        if not uid or self.compaction.origin != Compaction.Origin.AGENT or self.replaced:
+            return None
+        return Compaction.objects.visible_to(self.actor).filter(uid=uid).first()
 
     @cached_property
     def continued_in(self) -> Session | None:
@@ -108,8 +115,8 @@ class Report:
         return [
             Replaced(
                 message=message.key if message.key in self.logged_keys else "",
-                label=_label(message, calls.get(message.call_id)),
-                preview=clip(message.text or ", ".join(call.name for call in message.calls), 240),
+                label=_label(message, calls.get(message.call_id), self.session.project.path),
+                preview=_preview(message),
                 tokens=message_tokens(message),
                 artifact=message.artifact_id or message.attachment_id,
                 placeholder=clip(placeholders.get(message.key, ""), 240),
@@ -131,10 +138,15 @@ class Report:
         return rates.cost(compaction.usage) if rates else None
 
 
-def _label(message: transcript.Message, call: transcript.ToolCall | None) -> str:
+def _preview(message: transcript.Message) -> str:
+    called = ", ".join(call.name for call in message.calls)
+    return clip(message.text or (called and f"Called {called}"), 240)
+
+
+def _label(message: transcript.Message, call: transcript.ToolCall | None, directory: str) -> str:
     if call:
-        subject = path_of(call.arguments) or command_of(call.arguments) or input_text(call)
-        return clip(f"{call.name} {subject}", 160)
+        exchange = Exchange(call, message, directory)
+        return clip(f"{exchange.name} {exchange.subject}", 160)
     if message.kind is not Kind.PLAIN:
         return "Earlier summary" if message.kind is Kind.SUMMARY else "Added by the harness"
     labels = {Role.USER: "You", Role.ASSISTANT: "Agent", Role.SYSTEM: "System"}

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
@@ -38,6 +38,8 @@ class Tally:
 @vary_on_headers("HX-Target")
 def loss_report(request: ActorRequest, uid: str) -> HttpResponse:
     report = Report(request.actor, uid)
+    if original := report.original:
+        return redirect(original)
     compaction = report.compaction
     context = {
         "report": report,

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
@@ -85,18 +86,23 @@ def test_ours_is_judged_in_the_resumed_session(client, actor, load, tmp_path):
     assert "Resume the session" in client.get(compaction.get_absolute_url()).text
 
     resumed = resume(actor, session, cwd=str(tmp_path))
-    more = ClaudeLog(session_id=resumed.source_id)
-    more.leaf = json.loads(resumed.path.read_text().splitlines()[-1])["uuid"]
+    path = Path(resumed.path)
+    more = ClaudeLog()  # with ids of its own
+    more.common["sessionId"] = resumed.source_id
+    records = map(json.loads, path.read_text().splitlines())
+    more.leaf = [record["uuid"] for record in records if "uuid" in record][-1]
     more.user("Go on.").tool("Read", READ, "…")
-    with resumed.path.open("a") as file:
+    with path.open("a") as file:
         file.writelines(json.dumps(record) + "\n" for record in more.records)
-    sync_paths(actor, [resumed.path])
+    sync_paths(actor, [path])
 
     loss = loss_of(client, compaction)
     assert loss["continued_in"] == Session.objects.get(source_id=resumed.source_id).uid
     assert loss["summary_cost_usd"] == 0
     assert [item["fate"] for item in loss["constraints"]] == ["summarized"]
     assert (loss["aftermath"]["calls"], len(loss["aftermath"]["reread"])) == (1, 1)
+    [copy] = Compaction.objects.filter(session__uid=loss["continued_in"])
+    assert client.get(copy.get_absolute_url()).url == compaction.get_absolute_url()
 
 
 def test_a_clearing_shows_its_placeholders(client, actor, load):
