@@ -130,12 +130,16 @@ def open_payload(sha256: str) -> IO[bytes]:
     return storage().open(name_of(sha256))
 
 
-def is_intact(sha256: str) -> bool:
+def digest_of(file: IO[bytes]) -> str:
     digest = hashlib.sha256()
+    for chunk in chunks_of(file):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def is_intact(sha256: str) -> bool:
     try:
         with open_payload(sha256) as file:
-            for chunk in chunks_of(file):
-                digest.update(chunk)
+            return digest_of(file) == sha256
     except OSError:
         return False
-    return digest.hexdigest() == sha256

@@ -16,21 +16,16 @@ ALWAYS_VERIFIED_BYTES = 8 * limits.MIB
 
 @contextmanager
 def opened(artifact: Artifact) -> Iterator[IO[bytes]]:
-    if artifact.size <= ALWAYS_VERIFIED_BYTES:
-        verify(artifact)
     try:
         with payloads.open_payload(artifact.sha256) as file:
-            if file.seek(0, os.SEEK_END) != artifact.size:
+            is_small = artifact.size <= ALWAYS_VERIFIED_BYTES
+            is_altered = is_small and payloads.digest_of(file) != artifact.sha256
+            if is_altered or file.seek(0, os.SEEK_END) != artifact.size:
                 raise artifact.damaged()
             file.seek(0)
             yield file
     except OSError as error:
         raise artifact.damaged() from error
-
-
-def verify(artifact: Artifact) -> None:
-    if not payloads.is_intact(artifact.sha256):
-        raise artifact.damaged()
 
 
 def read(artifact: Artifact, offset: int = 0, limit: int = SLICE_BYTES) -> Slice:

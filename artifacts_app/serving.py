@@ -2,7 +2,7 @@
 
 from django.http import FileResponse
 
-from artifacts_app import media, payloads, reading
+from artifacts_app import media, payloads
 from artifacts_app.models import Artifact
 from artifacts_app.shapes import BINARY, TEXT
 
@@ -11,7 +11,8 @@ _EXTENSIONS = {TEXT: "txt", BINARY: "bin"}
 
 def payload_response(artifact: Artifact, *, download: bool) -> FileResponse:
     """Only a raster image is ever shown in place; anything else is a download."""
-    reading.verify(artifact)
+    if not payloads.is_intact(artifact.sha256):
+        raise artifact.damaged()
     file = payloads.open_payload(artifact.sha256)
     media_type = media.sniff(file.read(media.HEAD_BYTES))
     file.seek(0)

@@ -8,7 +8,7 @@ STATEMENTS = {
     "sqlite": [
         "CREATE VIRTUAL TABLE search_entry USING fts5(words, content='', tokenize='ascii')",
         # Fewer and larger segments, merged less often, make an import faster.
-        "INSERT INTO search_entry (search_entry, rank) VALUES ('hashsize', 16777216)",
+        "INSERT INTO search_entry (search_entry, rank) VALUES ('hashsize', 4194304)",
         "INSERT INTO search_entry (search_entry, rank) VALUES ('automerge', 16)",
         "INSERT INTO search_entry (search_entry, rank) VALUES ('crisismerge', 32)",
         "CREATE TABLE search_word (word text PRIMARY KEY) WITHOUT ROWID",

@@ -1,7 +1,8 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Router
+from pydantic import BaseModel
 
 from kramweb.core.access import ActorRequest
 from kramweb.core.api import Page, Paging
@@ -11,7 +12,7 @@ from sessions_app.search.candidates import SearchFilter
 router = Router(tags=["Search"])
 
 
-class SearchHit(Schema):
+class SearchHit(BaseModel):
     session: str | None = Field(description="Null in an artifact that a user saved.")
     message: str | None = Field(description="The message's key.")
     snippet: str

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import prefetch_related_objects
+from django.db.models import Prefetch, prefetch_related_objects
 from django.urls import reverse
 
 from artifacts_app import reading
@@ -14,7 +14,7 @@ from artifacts_app.models import Artifact
 from artifacts_app.shapes import Corrupt
 from kramweb.core import limits
 from sessions_app import history, transcript
-from sessions_app.models import Message
+from sessions_app.models import Message, Session
 from sessions_app.search import saved
 from sessions_app.search.snippets import Matcher, PlainText, Snippet
 from sessions_app.search.text import passages
@@ -93,7 +93,10 @@ def read_hits(matcher: Matcher, keys: Sequence[int]) -> dict[int, Hit]:
 def _read(keys: Sequence[int]) -> Iterator[tuple[int, Message | None, list[_Source]]]:
     """One at a time, since an output may be large."""
     rows = list(Message.objects.filter(pk__in=[key for key in keys if key > 0]))
-    prefetch_related_objects(rows, "session__project")
+    sessions = Session.objects.select_related("project").defer(
+        "cursor", "sparkline", "context_parts"
+    )
+    prefetch_related_objects(rows, Prefetch("session", sessions))
     bodies = history.bodies(rows)
     uids = {uid for body in bodies for uid in (body.artifact_id, body.attachment_id) if uid}
     outputs = {(a.owner_id, a.uid): a for a in Artifact.objects.filter(uid__in=uids)}

@@ -42,3 +42,4 @@ def test_search_leads_to_a_message_and_a_slice_and_the_worker_cleans_up(page, pr
         expect(history.first).to_contain_text("dry run", timeout=60_000)
         expect(history).to_have_count(2)  # the other ran when the worker started
         assert_accessible(page)
+        page.goto("about:blank")  # an open page would poll the stopped server
