@@ -16,7 +16,7 @@ from kramweb.core.config import config, time_zone
 from ledger_app.logs import USAGE_FIELDS, LogReader, Remembered
 from ledger_app.rules.accounting import savings, spend
 from ledger_app.rules.figures import Figures
-from ledger_app.rules.money import current_prices
+from ledger_app.rules.money import Price, current_prices
 from sessions_app.models import Compaction, Injection, Request, Session
 from sessions_app.transcript import Relation, Usage
 
@@ -92,6 +92,7 @@ class Worksheet:
             self._rows[*key, line.source.value, line.compaction].append(line.figures)
 
     def _add_spend(self, counted: set[int]) -> None:
+        alike: dict[tuple[int, datetime, str, Price | None], list[list[int]]] = defaultdict(list)
         firsts: dict[int, tuple[datetime, str]] = {}
         for wanted in from_starts(self.starts):
             rows = Request.objects.filter(wanted).values_list(
@@ -99,10 +100,12 @@ class Worksheet:
             )
             for pk, at, model, *counts in rows.iterator():
                 usage = Usage(*counts)
-                figures = spend(usage, self._prices(model, at, usage))
-                self._rows[pk, slot_of(at), model, "", ""].append(figures)
+                alike[pk, slot_of(at), model, self._prices(model, at, usage)].append(counts)
                 if pk not in firsts or (at, model) < firsts[pk]:
                     firsts[pk] = (at, model)
+        for (pk, slot, model, price), bills in alike.items():
+            usage = Usage(*map(sum, zip(*bills, strict=True)))
+            self._rows[pk, slot, model, "", ""].append(spend(usage, price, len(bills)))
         for pk, (at, model) in firsts.items():
             if pk in counted and not self._began_earlier(pk):
                 self._rows[pk, slot_of(at), model, "", ""].append(Figures(sessions=1))

@@ -57,7 +57,7 @@ class LogReader:
                 at=min(resumed.at, calls[0].at),
                 position=0,
                 covers=resumed.covers,
-                tokens_before=resumed.tokens_before,
+                tokens_before=resumed.tokens_before and resumed.tokens_before + _handed_on(resumed),
                 tokens_after=resumed.tokens_after,
                 is_outgrown=earlier is not None and earlier.at > resumed.at,
                 pays_summary=False,
@@ -210,6 +210,20 @@ def twins(session: Session, keys: list[str]) -> QuerySet[Compaction]:
         session__owner=session.owner_id,
         session__agent=session.agent,
     )
+
+
+def _handed_on(resumed: Compaction) -> int:
+    """What our earlier compactions had removed, which the same resume realizes."""
+    earlier = Compaction.objects.filter(
+        session=resumed.session_id, at__lt=resumed.at, is_abandoned=False
+    ).exclude(state__in=(Compaction.State.DRAFT, Compaction.State.FAILED))
+    removed = 0
+    for row in earlier.defer(*LONG_FIELDS).order_by("-position", "-at"):
+        if row.origin == Compaction.Origin.AGENT:
+            break
+        if row.undone_at is None or row.undone_at > resumed.at:
+            removed += max((row.tokens_before or 0) - (row.tokens_after or 0), 0)
+    return removed
 
 
 def _left_at(position: int, starts: list[tuple[int, int]]) -> int | None:

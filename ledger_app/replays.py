@@ -109,13 +109,15 @@ def _curve(requests: Sequence[tuple[datetime, int, int, int, int]]) -> Iterator[
 
 
 @jobs.kind("ledger-replay")
-def replay_job(run: jobs.Run, actor: jobs.Json, filters: jobs.Json, policy: jobs.Json) -> jobs.Json:
+def replay_job(
+    run: jobs.Run, viewer: jobs.Json, filters: jobs.Json, policy: jobs.Json
+) -> jobs.Json:
     def report(done: int, total: int) -> None:
         run.check()
         run.report({"done": done, "total": total})
 
     outcome = run_replay(
-        scope_from(Actor(**actor), filters), msgspec.convert(policy, Policy), report
+        scope_from(Actor(**viewer), filters), msgspec.convert(policy, Policy), report
     )
     return dict(msgspec.to_builtins(outcome))
 
@@ -128,7 +130,7 @@ def scope_from(actor: Actor, filters: jobs.Json) -> Scope:
 def start_replay(scope: Scope, policy: Policy) -> Job:
     filters: dict[str, Any] = vars(scope) | {"session": scope.session.uid if scope.session else ""}
     del filters["actor"]
-    arguments = {"actor": scope.actor, "filters": filters, "policy": policy}
+    arguments = {"viewer": scope.actor, "filters": filters, "policy": policy}
     lock = f"ledger-replay:{scope.actor.user_id}"
     return replay_job.enqueue(scope.actor, lock, **msgspec.to_builtins(arguments))
 

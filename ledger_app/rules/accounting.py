@@ -2,9 +2,10 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
+from itertools import accumulate
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -64,12 +65,12 @@ class Line(Struct, frozen=True):
         return Figures(lines=1, unpriced_lines=int(self.pico is None), **columns)
 
 
-def spend(usage: Usage, price: Price | None) -> Figures:
-    """One request's bill."""
+def spend(usage: Usage, price: Price | None, requests: int = 1) -> Figures:
+    """The bill of requests at one price."""
     tokens = (usage.input, usage.cache_read, usage.cache_write, usage.output)
     if price is None:
-        return Figures(0, 1, 1, *tokens)
-    return Figures(0, 1, 0, *tokens, *price.split(usage))
+        return Figures(0, requests, requests, *tokens)
+    return Figures(0, requests, 0, *tokens, *price.split(usage))
 
 
 def savings(log: Log, prices: PriceList, since: datetime | None = None) -> Iterator[Line]:
@@ -79,10 +80,10 @@ def savings(log: Log, prices: PriceList, since: datetime | None = None) -> Itera
             yield from _summary_lines(log, cut, prices)
 
     removed = removals(log)
-    injected_at = _injected_sizes(log.blocks)
+    blocks = _Injected(log.blocks)
     for index, call in enumerate(log.calls):
         if call.is_own and (since is None or call.at >= since):
-            yield from _Request(log, index, removed, prices).lines(injected_at)
+            yield from _Request(log, index, removed, prices).lines(blocks)
 
 
 class _Request:
@@ -99,9 +100,9 @@ class _Request:
         judge = had_expired if self.changed_by else missed_cache
         self.is_cold = judge(self.previous, call)
 
-    def lines(self, injected_at: Callable[[datetime], int]) -> Iterator[Line]:
-        injected = injected_at(self.call.at)
-        change = abs(injected - injected_at(self.previous.at)) if self.previous else 0
+    def lines(self, blocks: "_Injected") -> Iterator[Line]:
+        injected = blocks.size_at(self.call.at)
+        change = blocks.changed_between(self.previous.at, self.call.at) if self.previous else 0
         if change and not self.changed_by:
             self.is_cold = had_expired(self.previous, self.call)
 
@@ -163,14 +164,26 @@ class _Request:
         return Line(item, source, compaction, self.call, tokens, pico, price, self.is_cold)
 
 
-def _injected_sizes(blocks: Sequence[Block]) -> Callable[[datetime], int]:
-    sizes: dict[str, int] = {}
-    totals = [0]
-    for block in blocks:
-        totals.append(totals[-1] + block.tokens - sizes.get(block.name, 0))
-        sizes[block.name] = block.tokens
-    times = [block.at for block in blocks]
-    return lambda at: totals[bisect_right(times, at)]
+class _Injected:
+    """The injected blocks over time."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._times = [block.at for block in blocks]
+        sizes: dict[str, int] = {}
+        changes = []
+        for block in blocks:
+            changes.append(block.tokens - sizes.get(block.name, 0))
+            sizes[block.name] = block.tokens
+        self._sizes = [0, *accumulate(changes)]
+        self._churn = [0, *accumulate(map(abs, changes))]
+
+    def size_at(self, moment: datetime) -> int:
+        return self._sizes[bisect_right(self._times, moment)]
+
+    def changed_between(self, first: datetime, last: datetime) -> int:
+        """The tokens that came or went."""
+        start, end = bisect_right(self._times, first), bisect_right(self._times, last)
+        return abs(self._churn[end] - self._churn[start])
 
 
 def _summary_lines(log: Log, cut: Cut, prices: PriceList) -> Iterator[Line]:

@@ -8,13 +8,15 @@ from functools import cache, lru_cache
 from math import floor
 from typing import NamedTuple
 
-from sessions_app.context.prices import Rates, tariff_for
+from kramweb.core.config import MAX_PRICE
+from sessions_app.context.prices import MILLION, Rates, tariff_for
 from sessions_app.transcript import Usage
 
 PICO = 10**12
 USUAL_CACHED_SHARE = Fraction(1, 10)
 # No provider bills a request so much. A damaged log must not overflow the sums.
 LARGEST_COST = 5_000 * PICO
+_SAFE_TOKENS = LARGEST_COST * MILLION // (MAX_PRICE * PICO)
 
 
 def dollars(picodollars: int) -> Decimal:
@@ -82,7 +84,8 @@ def current_prices() -> PriceList:
         if rates is None:
             return None
         price = _in_picodollars(rates)
-        return price if price.cost(usage) <= LARGEST_COST else None
+        is_absurd = usage.context + usage.output > _SAFE_TOKENS and price.cost(usage) > LARGEST_COST
+        return None if is_absurd else price
 
     return price_of
 

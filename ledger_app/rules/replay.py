@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ledger_app.rules.findings import PREVIEW_TOKENS, Output, has_shrunk
+from ledger_app.rules.findings import LARGE_OUTPUT_TOKENS, PREVIEW_TOKENS, Output, has_shrunk
 from ledger_app.rules.log import Call, Log, had_expired, missed_cache, uncached
 from ledger_app.rules.money import PriceList
 from ledger_app.rules.sizes import removals
@@ -32,8 +32,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model_summary: bool = False  # the session's model writes the summary, not the free digest
 
 
-# What a replay offers first. `benchmarks/policies.py` compares it with the others.
-ADVISED = Policy(compact_at="soft", compact_when_cold=True)
+# What a replay offers first: the one that saves most in `benchmarks/policies.py`.
+ADVISED = Policy(compact_at="soft", compact_when_cold=True, externalize_over=LARGE_OUTPUT_TOKENS)
 
 
 class Turn(Struct, frozen=True):

@@ -91,7 +91,7 @@ class _Transaction:
     def failure(self, task: Task, failure: Failure) -> None:
         self.importer.rivals.pop(task.name, None)
         source = self.sources[task.name]
-        if failure.is_foreign and not failure.is_empty and self._offer_to_other_apps(task, source):
+        if failure.is_foreign and self._offer_to_other_apps(task, source):
             return
         if failure.is_empty or (failure.is_foreign and not source.offset):
             self.report.pass_over(task.name, failure.reason, is_named=task.is_named)

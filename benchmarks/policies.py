@@ -1,0 +1,64 @@
+"""Prints what each policy would have saved on a folder of real sessions, losses included.
+
+Usage: python benchmarks/policies.py CORPUS
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from kramweb.cli.common import open_store
+from ledger_app.rules.findings import LARGE_OUTPUT_TOKENS
+from ledger_app.rules.replay import ADVISED, ASSUMPTION, Policy
+
+POLICIES = {
+    "None": Policy(),
+    "Preview for output over 4,096 tokens": Policy(externalize_over=LARGE_OUTPUT_TOKENS),
+    "Prune past 50k": Policy(prune_over=50_000),
+    "Prune past 100k": Policy(prune_over=100_000),
+    "Digest at the hard tier": Policy(compact_at="hard"),
+    "Digest at the soft tier": Policy(compact_at="soft"),
+    "Digest when cold": Policy(compact_when_cold=True),
+    "Digest at the soft tier and when cold": Policy(compact_at="soft", compact_when_cold=True),
+    "The same, with previews": Policy(
+        compact_at="soft", compact_when_cold=True, externalize_over=LARGE_OUTPUT_TOKENS
+    ),
+    "Model summary at the hard tier": Policy(compact_at="hard", model_summary=True),
+    "Model summary at the soft tier": Policy(compact_at="soft", model_summary=True),
+    "Model summary when cold": Policy(compact_when_cold=True, model_summary=True),
+}
+
+
+def compare(corpus: Path) -> None:
+    open_store()
+    from django.db import connection
+
+    from kramweb.core.access import Actor
+    from ledger_app.replays import run_replay
+    from ledger_app.scope import Scope
+    from sessions_app.ingest.sync import sync_paths
+
+    sync_paths(Actor.local(), [corpus])
+    print("| Policy | Compactions | Prunes | Projected net | Of the bill | Sessions worse off |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for name, policy in POLICIES.items():
+        outcome = run_replay(Scope(Actor.local()), policy)
+        if not outcome.real_usd or outcome.net_usd is None:
+            sys.exit(f"{corpus} holds no request with a price.")
+        print(
+            f"| {name}{' (advised)' if policy == ADVISED else ''} | {outcome.compactions} "
+            f"| {outcome.prunes} | ${outcome.net_usd:.2f} "
+            f"| {outcome.net_usd / outcome.real_usd:.1%} | {outcome.sessions_worse_off} |"
+        )
+    print(f"\nThe bill: ${outcome.real_usd:.2f} in {outcome.sessions} sessions. {ASSUMPTION}")
+    connection.close()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as store:
+        os.environ.pop("KRAMWEB_DATABASE_URL", None)
+        os.environ.update(KRAMWEB_HOME=store, DJANGO_SETTINGS_MODULE="kramweb.settings")
+        compare(Path(sys.argv[1]).resolve())

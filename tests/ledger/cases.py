@@ -1,0 +1,52 @@
+"""Calls, cuts and prices in round numbers, for the tests of the arithmetic."""
+
+from datetime import UTC, datetime, timedelta
+
+from hypothesis import strategies as st
+
+from ledger_app.rules.accounting import savings
+from ledger_app.rules.figures import Figures, Source
+from ledger_app.rules.log import Call, Cut, Log
+from ledger_app.rules.money import Price
+from sessions_app.transcript import Usage
+
+START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+PRICE = Price(input=100, cache_read=10, cache_write=125, cache_write_1h=200, output=500)
+
+
+def prices(model, at, usage):
+    return None if model == "unpriced" else PRICE
+
+
+def minute(number):
+    return START + timedelta(minutes=number)
+
+
+def warm(context, new=0):
+    return Usage(cache_read=context - new, cache_write=new)
+
+
+def cold(context):
+    return Usage(cache_write=context)
+
+
+def calls(*usages, model="m", late=None):
+    """Call N is at minute N and position 10 N; `late` delays all from a number on by an hour."""
+    return [
+        Call(minute(n + (90 if late is not None and n >= late else 0)), model, usage, 10 * n, n)
+        for n, usage in enumerate(usages)
+    ]
+
+
+def cut_before(number, source=Source.KRAMWEB, **fields):
+    where = {"at": minute(number - 0.5), "position": 10 * number - 5, "uid": f"cut{number}"}
+    return Cut(source=source, **where | fields)
+
+
+def statement(calls, *cuts, source=None, **fields):
+    lines = savings(Log(calls=calls, cuts=cuts, **fields), prices)
+    return Figures.total(line.figures for line in lines if source in (None, line.source))
+
+
+counts = st.integers(0, 150_000)
+usages = st.builds(Usage, counts, counts, counts, st.just(0), st.integers(0, 5_000))
