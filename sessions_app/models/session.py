@@ -89,7 +89,7 @@ class Session(models.Model):
     # Known before the parent is imported, and even if it never is.
     parent_uid = models.CharField(max_length=16, blank=True, db_index=True)
     relation = models.CharField(max_length=10, blank=True)
-    resumed_compaction_uid = models.CharField(max_length=16, blank=True)
+    resumed_compaction_uid = models.CharField(max_length=16, blank=True, db_index=True)
 
     title = models.CharField(max_length=200, blank=True)
     title_origin = models.SmallIntegerField(choices=TitleOrigin, default=TitleOrigin.PROMPT)
