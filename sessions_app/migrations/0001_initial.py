@@ -86,7 +86,10 @@ class Migration(migrations.Migration):
                 ("source_id", models.CharField(db_index=True, max_length=200)),
                 ("parent_uid", models.CharField(blank=True, db_index=True, max_length=16)),
                 ("relation", models.CharField(blank=True, max_length=10)),
-                ("resumed_compaction_uid", models.CharField(blank=True, max_length=16)),
+                (
+                    "resumed_compaction_uid",
+                    models.CharField(blank=True, db_index=True, max_length=16),
+                ),
                 ("title", models.CharField(blank=True, max_length=200)),
                 (
                     "title_origin",
