@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import time
+from datetime import time, timedelta
 from decimal import Decimal
 from itertools import islice
 
 from django.db import transaction
 from django.db.models import Count, QuerySet, Sum
 from django.urls import reverse
+from django.utils import timezone
 
 from kramweb.core import jobs
 from kramweb.core.config import time_zone
+from kramweb.core.models import Job
 from kramweb.core.text import clip, column_text, short_count
 from ledger_app.logs import LogReader
 from ledger_app.models import Account, Finding
@@ -26,6 +28,7 @@ from sessions_app.models import Compaction, Message, Session
 from sessions_app.transcript import Role
 
 LOCK = "ledger-review"
+REST = timedelta(minutes=1)
 SMALLEST_READ_TOKENS = 200
 MOST_PER_SESSION = 200
 
@@ -174,7 +177,14 @@ def review_job(run: jobs.Run) -> jobs.Json:
 
 def review_soon(scope: Scope) -> int:
     """Have the worker review what is new, and return how many sessions wait for it."""
-    if waiting := unreviewed(scope).count():
+    accounts = unreviewed(scope)
+    done = Job.objects.filter(kind=review_job.name, state=Job.State.DONE).order_by("pk").last()
+    if done and done.finished_at and timezone.now() - done.finished_at < REST:
+        # A live session is always behind, and would keep the worker at it.
+        accounts = accounts.exclude(
+            session__last_active_at__range=(done.created_at, timezone.now())
+        )
+    if waiting := accounts.count():
         review_job.enqueue(None, LOCK)
     return waiting
 

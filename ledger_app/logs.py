@@ -153,7 +153,7 @@ class LogReader:
             steps = Step.objects.filter(
                 session=self.session, number=None, request__purpose=Purpose.SUMMARY
             )
-            for call in _calls(steps.order_by("position"), self.session):
+            for call in sorted(_calls(steps, self.session), key=lambda call: call.position):
                 distances = (
                     (abs(row.position - call.position), abs(row.at - call.at), row.uid)
                     for row in summaries
@@ -166,8 +166,7 @@ class LogReader:
         keys = [row.key for row in self._compactions if row.origin == row.Origin.AGENT]
         if not keys:
             return set()
-        ranked = twins(self.session, keys).order_by("-is_copy", "-at", "-uid")
-        originals = dict(ranked.values_list("key", "uid"))
+        originals = dict(reversed(twins(self.session, keys)))
         return {row.uid for row in self._compactions if originals.get(row.key, row.uid) != row.uid}
 
     def _resumed(self) -> Compaction | None:
@@ -202,14 +201,14 @@ class LogReader:
         return self._steps.filter(number__in=bulk.listed(sorted(wanted)))
 
 
-def twins(session: Session, keys: list[str]) -> QuerySet[Compaction]:
-    """The agent's compactions with these keys, in this session and in its forks."""
-    return Compaction.objects.filter(
-        key__in=bulk.listed(keys),
-        origin=Compaction.Origin.AGENT,
-        session__owner=session.owner_id,
-        session__agent=session.agent,
+def twins(session: Session, keys: list[str]) -> list[tuple[str, str]]:
+    """The key and uid of these compactions of the agent's, in any fork; originals first."""
+    found = Compaction.objects.filter(key__in=bulk.listed(keys), origin=Compaction.Origin.AGENT)
+    rows = found.order_by("is_copy", "at", "uid").values_list(
+        "key", "uid", "session__owner", "session__agent"
     )
+    # In the query, this filter would make the database walk all of the owner's sessions.
+    return [(key, uid) for key, uid, *whose in rows if whose == [session.owner_id, session.agent]]
 
 
 def _handed_on(resumed: Compaction) -> int:

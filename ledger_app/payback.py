@@ -126,7 +126,7 @@ class Audit:
         compaction = self.compaction
         uids = {compaction.uid}
         if compaction.origin == Compaction.Origin.AGENT:
-            uids.update(twins(compaction.session, [compaction.key]).values_list("uid", flat=True))
+            uids.update(uid for _, uid in twins(compaction.session, [compaction.key]))
         entries = LedgerEntry.objects.visible_to(actor).filter(compaction_uid__in=uids)
         prices = current_prices()
         spans = entries.values_list("session").annotate(Min("at"), Max("at")).order_by("session")

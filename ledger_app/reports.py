@@ -154,7 +154,11 @@ class Report:
 
 
 def sum_by(rows: QuerySet[Any], column: str) -> Iterator[tuple[Any, str, Figures]]:
-    sums = rows.order_by().values_list(column, "source").annotate(*map(Sum, Figures._fields))
+    sums = (
+        rows.order_by()
+        .values_list(column, "source")
+        .annotate(*(Sum(name) for name in Figures._fields))
+    )
     return ((key, source, Figures(*figures)) for key, source, *figures in sums)
 
 

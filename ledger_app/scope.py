@@ -30,7 +30,9 @@ class Scope:
             raise KramwebError(f"The range starts on {self.first_day}, after its last day.")
 
     @classmethod
-    def of(cls, actor: Actor, session: str = "", **filters: Any) -> Self:
+    def of(cls, actor: Actor, **filters: Any) -> Self:
+        """With `session` as a reference that a user gave."""
+        session = filters.pop("session", "")
         found = Session.objects.visible_to(actor).named(session) if session else None
         return cls(actor, session=found, **filters)
 

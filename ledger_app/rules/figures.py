@@ -50,7 +50,7 @@ class Figures(NamedTuple):
         return cls(*map(sum, zip(*rows, strict=True)))
 
     def negated(self) -> Self:
-        return self._make(-value for value in self)
+        return type(self)(*(-value for value in self))
 
     @property
     def tokens(self) -> int:

@@ -69,7 +69,7 @@ def download(request: ActorRequest, extension: str) -> HttpResponse:
 @require_safe
 def session_panel(request: ActorRequest, uid: str) -> HttpResponse:
     upkeep.catch_up_soon()
-    scope = Scope.of(request.actor, uid)
+    scope = Scope.of(request.actor, session=uid)
     subagents = (
         Scope(request.actor)
         .entries()

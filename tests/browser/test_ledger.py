@@ -28,3 +28,4 @@ def test_from_yesterdays_spend_to_a_compactions_arithmetic_and_a_replay(product,
         page.get_by_role("button", name="Run the replay").click()
         page.get_by_role("img", name="Context of each request").wait_for()
         assert_accessible(page)
+        page.close()  # it polls, and the server is about to stop

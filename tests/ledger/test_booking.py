@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import chain
 
 import pytest
 from django.db import transaction
@@ -260,7 +261,7 @@ def test_any_order_of_arrival_gives_the_ledger_of_a_rebuild(actor, shared, own, 
             for name in names:
                 info = SessionInfo(source_id=name, cwd=f"/work/{name}")
                 session = open_session(actor.user_id, "claude", info)
-                for events in [sum(logs[name], [])] if at_once else logs[name]:
+                for events in [list(chain(*logs[name]))] if at_once else logs[name]:
                     record_events(session, events)
             for session in Session.objects.filter(shares_requests=True):
                 booking.book(dict(settle_shared(session)))
@@ -283,4 +284,28 @@ def test_real_sessions_give_the_expected_totals(kramweb, corpus):
         found = totals(kramweb, "--agent", agent)
         for name in ("requests", "input", "cache_read", "cache_write", "output"):
             assert found[name] == expected[agent][name]
+    assert upkeep.differences() == []
+
+
+def test_an_api_sessions_compaction_counts_at_once_and_until_it_is_undone(kramweb, actor):
+    session = open_session(actor.user_id, "api", SessionInfo(source_id="run"), "bot")
+
+    def exchange(key, usage):
+        now = datetime.now(UTC)
+        session.refresh_from_db()
+        prompt = Message(key=f"u{key}", role=Role.USER, text=f"Step {key}. " * 1_000, at=now)
+        reply = Message(key=key, role=Role.ASSISTANT, text="Done.", at=now)
+        bill = Request(key=key, usage=usage, model="claude-sonnet-4-5", at=now, first_key=key)
+        record_events(session, [prompt, reply, bill])
+
+    for number in range(1, 11):
+        exchange(str(number), Usage(cache_read=2_000 * (number - 1), cache_write=2_000))
+    before = kramweb.json("compact", session.uid, "--keep", "0", "--budget", "500")["tokens_before"]
+    exchange("a", Usage(cache_write=3_000))
+    exchange("b", Usage(cache_read=3_000, cache_write=2_000))
+    kramweb.json("undo", session.uid)
+    exchange("c", Usage(cache_write=26_000))
+
+    ours = totals(kramweb)["by_source"]["kramweb"]
+    assert (ours["avoided_tokens"], ours["rewrite_tokens"]) == (2 * (before - 3_000), 29_000)
     assert upkeep.differences() == []

@@ -78,14 +78,14 @@ def test_requests_show_their_arithmetic(client, session):
 @pytest.mark.parametrize(
     ("url", "queries"),
     [
-        ("/ledger/", 9),
-        ("/ledger/statement/", 10),
+        ("/ledger/", 8),
+        ("/ledger/statement/", 9),
         ("/api/v1/ledger", 5),
         ("/ledger/panels/week/", 4),
     ],
 )
-def test_query_counts(client, session, django_assert_max_num_queries, url, queries):
-    with django_assert_max_num_queries(queries):
+def test_query_counts(client, session, django_assert_num_queries, url, queries):
+    with django_assert_num_queries(queries):
         assert client.get(url).status_code == 200
 
 
