@@ -12,7 +12,8 @@ from kramweb.core.text import clip
 TEXT = "text/plain"
 BINARY = "application/octet-stream"
 
-_UID = re.compile(r"art_[0-9a-f]{16}")
+UID_PATTERN = "art_[0-9a-f]{16}"
+_UID = re.compile(UID_PATTERN)
 
 
 class InvalidId(KramwebError):

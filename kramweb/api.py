@@ -55,6 +55,7 @@ api = Api(
     parser=BodyParser(),
     docs=Swagger({"validatorUrl": None}),  # the default calls a service on the internet
 )
+api.add_router("", "sessions_app.api.router")
 api.add_router("", "artifacts_app.api.router")
 api.add_router("", "sessions_app.exporting.api.router")
 api.add_router("", "sessions_app.compaction.api.router")

@@ -26,13 +26,17 @@ Label = Annotated[str, Field(max_length=200, pattern=NO_NUL)]
 class BearerToken(HttpBearer):
     """A token's client; or, for a read with no token, the person who may see the pages."""
 
+    def __init__(self, *, required: bool = False) -> None:
+        super().__init__()
+        self.required = required
+
     def __call__(self, request: HttpRequest) -> Actor:
         actor: Actor | None
         if "Authorization" in request.headers:
             actor = super().__call__(request)
             problem = "The bearer token is unknown or was revoked."
         else:
-            actor = person_at(request) if request.method == "GET" else None
+            actor = person_at(request) if request.method == "GET" and not self.required else None
             problem = "This call needs a bearer token; `kramweb token create NAME` makes one."
         if actor is None:
             raise Unauthorized(problem)

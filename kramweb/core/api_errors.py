@@ -14,7 +14,7 @@ from kramweb.core.api import error_response
 from kramweb.core.config import BadConfig, config
 from kramweb.core.errors import Forbidden, KramwebError, NotFound, TooLarge, Unavailable
 from kramweb.core.middleware import Middleware
-from kramweb.core.text import clip
+from kramweb.core.text import describe_faults
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,7 @@ def _explained(error: Exception) -> KramwebError:
         case KramwebError():
             return error
         case ninja_errors.ValidationError():
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors[:3])
-            return InvalidInput(clip("; ".join(faults), 600).rstrip(".") + ".")
+            return InvalidInput(describe_faults(error.errors))
         case ninja_errors.HttpError(__cause__=KramwebError() as cause):  # from the body's parser
             return cause
         case RequestDataTooBig():

@@ -1,6 +1,8 @@
 """Small text helpers."""
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -23,3 +25,9 @@ def short_count(count: int) -> str:
 def column_text(text: str, length: int | None = 200) -> str:
     """Text that either database will store: PostgreSQL refuses NUL."""
     return text[:length].replace("\0", "\ufffd")
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]], subject: str = "") -> str:
+    """The first few of pydantic's findings, as one sentence."""
+    found = (f"{'.'.join(map(str, f['loc'])) or subject}: {f['msg']}" for f in faults[:3])
+    return clip("; ".join(fault.removeprefix(": ") for fault in found), 600).rstrip(".") + "."

@@ -110,7 +110,7 @@ class Meter(Struct, omit_defaults=True):
             shares[item.position] = share
         remainder = context - sum(parts.values())
         if is_first:
-            self.overhead = max(remainder, 0)
+            self.overhead = max(self.overhead + remainder, 0)
         self._settle(remainder, context, slack=4 * len(carried))
 
         self.unplaced, self.filler = {}, {}
@@ -158,6 +158,18 @@ class Meter(Struct, omit_defaults=True):
 
     def rewrite(self) -> None:
         self.is_anchored, self.is_rewritten = False, True
+
+    def resize_overhead(self, change: int) -> None:
+        """The system prompt or the tools grew or shrank by this estimate."""
+        change = round(change * self.ratio)
+        self.overhead = max(self.overhead + change, 0)
+        self.parts[SYSTEM] = max(self.parts.get(SYSTEM, 0) + change, 0)
+        self.is_anchored = False
+
+    def change_model(self) -> None:
+        """Earlier bills say nothing of the next model's window, nor of how it counts."""
+        self.peak = min(self.peak, 1)
+        self.is_anchored = False
 
     def forget_from(self, position: int, end: int) -> None:
         """The messages from `position` to `end` were taken back."""

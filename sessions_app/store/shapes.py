@@ -1,11 +1,12 @@
 """What the message store takes and gives. The server, the client and its fake share these."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from kramweb.core.errors import KramwebError
+from artifacts_app.shapes import UID_PATTERN
+from kramweb.core.errors import Conflict, KramwebError, NotFound
 from kramweb.core.limits import LARGEST_INTEGER
 from sessions_app.compaction.options import FOCUS_CHARACTERS, MAX_SIZE
 from sessions_app.compaction.strategies import STRATEGIES
@@ -17,6 +18,26 @@ Json = dict[str, Any]
 
 STUB = "[]"
 NO_BRANCHES = "[]"
+
+
+class UnknownSession(NotFound):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no session {name!r}; saving a message starts one.")
+
+
+class UnknownRow(NotFound):
+    def __init__(self, row_id: int) -> None:
+        super().__init__(f"There is no message {row_id}.")
+
+
+class NoReply(NotFound):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The session {name!r} has no assistant message.")
+
+
+class KeyReused(Conflict):
+    def __init__(self) -> None:
+        super().__init__("This idempotency key was already used for a different write.")
 
 
 def _json_list(text: str) -> str:
@@ -52,11 +73,13 @@ Name = Annotated[
     Field(min_length=1, max_length=200, pattern=r"^[^/\x00-\x1f]+$"),
     AfterValidator(_path_segment),
 ]
+ArtifactId = Annotated[str, Field(pattern=f"^{UID_PATTERN}$")]
+IdempotencyKey = Annotated[str, Field(pattern=r"^[!-~]{0,200}$")]
+BlockName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
 Line = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 RowId = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
 Size = Annotated[int, Field(ge=0, le=MAX_SIZE)]
 Positive = Annotated[int, Field(ge=1, le=MAX_SIZE)]
-NAME = TypeAdapter[str](Name)
 
 
 class Input(BaseModel):
@@ -95,6 +118,10 @@ class Replacement(Input):
         None, description="Refuse unless this is the newest row's id; 0 for an empty session."
     )
 
+    def check(self, last_id: int) -> None:
+        if self.expected_last_id not in (None, last_id):
+            raise Conflict(f"The newest message is {last_id}, not {self.expected_last_id}.")
+
 
 class SavedRow(BaseModel):
     id: int
@@ -116,6 +143,8 @@ class StoredSessionSummary(BaseModel):
 
 
 class Call(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
     id: str
     name: str
     arguments: Any = None
@@ -174,6 +203,9 @@ class Setup(Input):
     )
     policy: Policy | None = None
 
+    def changed_by(self, change: "Setup") -> "Setup":
+        return self.model_copy(update={name: value for name, value in change if value is not None})
+
 
 class Block(Input):
     text: str = Field(description="Follows the system prompt in every context. Blank removes it.")
@@ -188,6 +220,12 @@ class Usage(Input):
     cache_write_1h: Size = Field(0, description="The part of `cache_write` kept for an hour.")
     output: Size = 0
     model: Line = Field("", description="By default the session's.")
+
+    @model_validator(mode="after")
+    def _part_within_whole(self) -> Self:
+        if self.cache_write_1h > self.cache_write:
+            raise ValueError("cache_write_1h is a part of cache_write, so cannot be more")
+        return self
 
 
 class ContextRequest(Input):

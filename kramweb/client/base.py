@@ -1,0 +1,257 @@
+"""The store's operations. Arguments are checked here, alike for the client and the fake."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+from typing import IO, Any, Self, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from kramweb.client.errors import Invalid
+from kramweb.client.shapes import Artifact, ArtifactSlice
+from kramweb.core import limits
+from kramweb.core.errors import KramwebError, NotFound, TooLarge
+from kramweb.core.text import describe_faults
+from sessions_app.formats.records import ANY_JSON, decode
+from sessions_app.store import shapes
+from sessions_app.store.shapes import NO_BRANCHES, STUB, Json, Row
+
+Shape = TypeVar("Shape", bound=BaseModel)
+Content = str | Sequence[Json]
+
+_adapter = cache(TypeAdapter)
+
+
+def _checked(kind: Any, value: Any, label: str = "") -> Any:
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise Invalid(describe_faults(error.errors(), label)) from None
+
+
+def _body(shape: type[Shape], **fields: Any) -> Shape:
+    """The fields as the server would read them."""
+    try:
+        data = _json(fields).encode(errors="backslashreplace")
+        if len(data) > limits.API_MESSAGE_BYTES:
+            raise TooLarge(f"The body is over {limits.API_MESSAGE_BYTES // limits.MIB} MiB.")
+        body: Shape = _checked(shape, decode(data, ANY_JSON))
+    except (TooLarge, Invalid):
+        raise
+    except KramwebError as error:
+        raise Invalid(str(error)) from None
+    return body
+
+
+def _json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=BaseModel.model_dump)
+    except (TypeError, ValueError, AttributeError, RecursionError):
+        raise Invalid("A value cannot be written as JSON.") from None
+
+
+def _text(content: Content) -> str:
+    return _json(content) if isinstance(content, list | tuple) else content  # type: ignore[return-value]
+
+
+def _name(session: str) -> str:
+    return str(_checked(shapes.Name, session, "session"))
+
+
+def _key(key: str) -> str:
+    return str(_checked(shapes.IdempotencyKey, key, "idempotency_key"))
+
+
+class Store(ABC):
+    """A session is named by its client, and starts with the first write to it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None:
+        """Always safe; a later call connects again."""
+
+    def save_message(
+        self, session: str, role: shapes.RowRole, content: Content, *, idempotency_key: str = ""
+    ) -> int:
+        """Append a message and return its id. An assistant's may be a list of parts."""
+        row = _body(shapes.NewRow, role=role, content=_text(content))
+        return self._append(_name(session), row, _key(idempotency_key))
+
+    def append_assistant_stub(self, session: str, *, idempotency_key: str = "") -> int:
+        """An empty reply, for `update_branches` to fill as it streams."""
+        return self.save_message(session, "assistant", STUB, idempotency_key=idempotency_key)
+
+    def update_branches(
+        self, message_id: int, content: Content, branches_json: str = NO_BRANCHES, active: int = 0
+    ) -> None:
+        """Overwrite a row's live content and its earlier replies."""
+        fields = {"content": _text(content), "branches_json": branches_json}
+        change = _body(shapes.RowContent, **fields, active_branch=active)
+        self._update(_checked(shapes.RowId, message_id, "message_id"), change)
+
+    def regenerate(self, session: str) -> Row:
+        """Move the last reply into its branches, and return the row, which is a stub again."""
+        row = self.last_assistant_message(session)
+        branches = [*json.loads(row.branches_json), row.content]
+        row.content, row.branches_json, row.active_branch = STUB, _json(branches), len(branches)
+        self.update_branches(row.id, row.content, row.branches_json, row.active_branch)
+        return row
+
+    def replace_messages(
+        self,
+        session: str,
+        rows: Iterable[Row | shapes.NewRow | Json],
+        *,
+        expected_last_id: int | None = None,
+        idempotency_key: str = "",
+    ) -> list[int]:
+        """Replace all rows at once, or raise `Conflict` if the newest is not the expected one."""
+        kept = set(shapes.NewRow.model_fields)
+        new = [row.model_dump(include=kept) if isinstance(row, BaseModel) else row for row in rows]
+        replacement = _body(shapes.Replacement, rows=new, expected_last_id=expected_last_id)
+        return self._replace(_name(session), replacement, _key(idempotency_key))
+
+    def list_messages(self, session: str, *, superseded: bool = False) -> list[Row]:
+        """Every row as it was saved. With `superseded`, also those that were replaced."""
+        return self._rows(_name(session), superseded)
+
+    def count_messages(self, session: str) -> int:
+        return self._count(_name(session))
+
+    def get_messages(self, session: str) -> list[shapes.ModelMessage]:
+        """The model's view. It compacts nothing."""
+        return self._model_view(_name(session))
+
+    def last_assistant_message(self, session: str) -> Row:
+        return self._last_assistant(_name(session))
+
+    @abstractmethod
+    def list_sessions(self) -> list[shapes.StoredSessionSummary]:
+        """Those that have messages, newest first."""
+
+    def delete_session(self, session: str) -> None:
+        self._delete(_name(session))
+
+    def configure(
+        self,
+        session: str,
+        *,
+        title: str | None = None,
+        project: str | None = None,
+        model: str | None = None,
+        system: str | None = None,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        reasoning: Json | None = None,
+        policy: shapes.Policy | None = None,
+    ) -> shapes.Setup:
+        """Record what goes with the messages, and return all of it. None changes nothing."""
+        change = _body(
+            shapes.Setup,
+            title=title,
+            project=project,
+            model=model,
+            system=system,
+            tools=tools,
+            reasoning=reasoning,
+            policy=policy,
+        )
+        return self._configure(_name(session), change)
+
+    def set_block(self, session: str, block: str, text: str) -> None:
+        """Inject text, such as a task list, behind the system prompt. Blank text removes it."""
+        block = _checked(shapes.BlockName, block, "block")
+        self._set_block(_name(session), block, _body(shapes.Block, text=text))
+
+    def record_usage(
+        self,
+        session: str,
+        *,
+        input: int = 0,
+        output: int = 0,
+        cache_read: int = 0,
+        cache_write: int = 0,
+        cache_write_1h: int = 0,
+        model: str = "",
+        idempotency_key: str = "",
+    ) -> None:
+        """Book a request's bill, just before or after saving its reply. `input` is fresh input."""
+        usage = _body(
+            shapes.Usage,
+            input=input,
+            output=output,
+            model=model,
+            cache_read=cache_read,
+            cache_write=cache_write,
+            cache_write_1h=cache_write_1h,
+        )
+        self._record_usage(_name(session), usage, _key(idempotency_key))
+
+    def context(
+        self, session: str, format: shapes.WireFormat = "openai", *, overflow: bool = False
+    ) -> shapes.Context:
+        """Apply the session's policy, waiting for a summary if need be, and get what to send."""
+        asked = _body(shapes.ContextRequest, format=format, overflow=overflow)
+        return self._context(_name(session), asked)
+
+    def save_artifact(
+        self, data: bytes | IO[bytes] | Iterable[bytes], *, tool_name: str = ""
+    ) -> Artifact:
+        """Upload bytes, a binary file or chunks, without holding them in memory."""
+        if isinstance(data, bytes):
+            data = [data]
+        elif read := getattr(data, "read", None):
+            data = iter(partial(read, limits.MIB), b"")
+        return self._upload(data, _checked(shapes.Line, tool_name, "tool_name"))
+
+    def read_artifact(self, artifact_id: str, offset: int = 0, limit: int = 0) -> ArtifactSlice:
+        """Up to 8,000 bytes as text. A slice never splits a character."""
+        return self._slice(
+            _checked(shapes.ArtifactId, artifact_id, "id"),
+            _checked(int, offset, "offset"),
+            _checked(int, limit, "limit"),
+        )
+
+    def answer_artifact_read(self, arguments: Mapping[str, Any]) -> str:
+        """The result for a model's call of `artifact_read`. A mistake of its own is told to it."""
+        offset, limit = arguments.get("offset") or 0, arguments.get("limit") or 0
+        try:
+            part = self.read_artifact(arguments.get("id", ""), offset, limit)
+        except (Invalid, NotFound) as error:
+            return f"[{error}]"
+        more = "End" if part.next_offset is None else f"More from offset={part.next_offset}"
+        return f"{part.text}\n[{more}.]"
+
+    @abstractmethod
+    def _append(self, name: str, row: shapes.NewRow, key: str) -> int: ...
+    @abstractmethod
+    def _update(self, row_id: int, change: shapes.RowContent) -> None: ...
+    @abstractmethod
+    def _replace(self, name: str, replacement: shapes.Replacement, key: str) -> list[int]: ...
+    @abstractmethod
+    def _rows(self, name: str, superseded: bool) -> list[Row]: ...
+    @abstractmethod
+    def _count(self, name: str) -> int: ...
+    @abstractmethod
+    def _model_view(self, name: str) -> list[shapes.ModelMessage]: ...
+    @abstractmethod
+    def _last_assistant(self, name: str) -> Row: ...
+    @abstractmethod
+    def _delete(self, name: str) -> None: ...
+    @abstractmethod
+    def _configure(self, name: str, change: shapes.Setup) -> shapes.Setup: ...
+    @abstractmethod
+    def _set_block(self, name: str, block: str, body: shapes.Block) -> None: ...
+    @abstractmethod
+    def _record_usage(self, name: str, usage: shapes.Usage, key: str) -> None: ...
+    @abstractmethod
+    def _context(self, name: str, asked: shapes.ContextRequest) -> shapes.Context: ...
+    @abstractmethod
+    def _upload(self, chunks: Iterable[bytes], tool_name: str) -> Artifact: ...
+    @abstractmethod
+    def _slice(self, artifact_id: str, offset: int, limit: int) -> ArtifactSlice: ...

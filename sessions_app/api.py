@@ -1,0 +1,199 @@
+"""Reading sessions, imported or not."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Field, Query, Router, Schema
+
+from kramweb.core.access import ActorRequest
+from kramweb.core.api import Page, Paging
+from sessions_app import history, listing
+from sessions_app.gauge import Gauge
+from sessions_app.models import Message, Session, Step
+from sessions_app.store.shapes import Call
+
+router = Router(tags=["Sessions"])
+
+
+class ProjectInfo(Schema):
+    name: str
+    path: str
+    session_count: int
+    last_active_at: datetime
+
+
+class ContextSize(Schema):
+    used: int
+    window: int | None
+    window_origin: str = Field(description="setting, log, compactions, catalog or bill.")
+    basis: str = Field(description="billed or estimated.")
+    tier: str = Field(description="The highest one passed: ok, soft, hard, emergency or unknown.")
+    parts: dict[str, int] = Field(description="What fills it; they sum to `used`.")
+    last_billed_at: datetime | None
+    cache_cold: bool
+
+
+class SessionDetails(Schema):
+    id: str
+    agent: str
+    source_id: str = Field(description="The agent's own id, or the name that a client gave.")
+    client: str
+    title: str
+    project: str
+    project_path: str
+    model: str
+    git_branch: str
+    parent: str | None
+    relation: str = Field(description="To its parent: subagent, fork, resume or blank.")
+    starred: bool
+    started_at: datetime | None
+    last_active_at: datetime
+    messages: int
+    turns: int
+    tool_calls: int
+    requests: int
+    compactions: int
+    subagents: int
+    cost_usd: float | None = Field(description="At list price; null if no request has a price.")
+    has_unpriced_requests: bool
+    context: ContextSize
+    sparkline: list[int] = Field(description="The context of evenly spaced requests.")
+    revision: int = Field(description="Rises with every change.")
+
+
+class ImageInfo(Schema):
+    media_type: str
+    artifact_id: str
+    url: str = Field(description="Of a remote image, which kramweb never fetches.")
+
+
+class MessageBody(Schema):
+    key: str
+    role: str
+    kind: str = Field(description="plain, injected, summary or notice.")
+    at: datetime | None
+    text: str
+    artifact_id: str = Field(description="If set, `text` is a preview and this holds all of it.")
+    attachment_id: str = Field(description="An artifact with the output that the agent cut short.")
+    thinking: str
+    images: list[ImageInfo]
+    calls: list[Call]
+    call_id: str
+    tool: str
+    is_error: bool
+    exit_code: int | None
+
+
+class LoggedMessage(MessageBody):
+    position: int = Field(description="Rises in log order, and may have gaps.")
+    tokens: int = Field(description="Its share of the bill, else an estimate.")
+    active: bool = Field(description="Whether it is on the branch that the session ended on.")
+    sidechain: bool = Field(description="A subagent's message, logged inline.")
+
+
+class BilledRequest(Schema):
+    number: int | None = Field(description="Null if it did not carry this session's context.")
+    position: int = Field(description="It carried the messages before this position.")
+    at: datetime
+    model: str = Field(alias="request.model")
+    purpose: str = Field(alias="request.purpose")
+    input: int = Field(alias="request.input")
+    cache_read: int = Field(alias="request.cache_read")
+    cache_write: int = Field(alias="request.cache_write")
+    cache_write_1h: int = Field(alias="request.cache_write_1h")
+    output: int = Field(alias="request.output")
+    context: int
+    parts: dict[str, int] = Field(description="What filled the window; they sum to `context`.")
+    copied: bool = Field(description="Its spend belongs to the session that this one came from.")
+
+    @staticmethod
+    def resolve_copied(step: Step) -> bool:
+        return step.request.session_id != step.session_id
+
+
+def _details(session: Session) -> dict[str, Any]:
+    same = ("agent", "source_id", "client", "model", "git_branch", "relation", "started_at")
+    same_too = ("last_active_at", "cost_usd", "has_unpriced_requests", "sparkline", "revision")
+    return {name: getattr(session, name) for name in (*same, *same_too)} | {
+        "id": session.uid,
+        "title": str(session),
+        "project": session.project.name,
+        "project_path": session.project.path,
+        "parent": session.parent.uid if session.parent else None,
+        "starred": session.is_starred,
+        "messages": session.message_count,
+        "turns": session.turn_count,
+        "tool_calls": session.tool_call_count,
+        "requests": session.request_count,
+        "compactions": session.compaction_count,
+        "subagents": session.subagent_count,
+        "context": Gauge.of(session).as_json(),
+    }
+
+
+def _logged(rows: list[Message]) -> list[dict[str, Any]]:
+    return [
+        {name: getattr(body, name) for name in MessageBody.model_fields}
+        | {
+            "position": row.position,
+            "tokens": row.tokens,
+            "active": not (row.is_abandoned or row.is_retracted),
+            "sidechain": row.is_sidechain,
+        }
+        for row, body in zip(rows, history.bodies(rows), strict=True)
+    ]
+
+
+def _named(request: ActorRequest, reference: str) -> Session:
+    return Session.objects.visible_to(request.actor).named(reference)
+
+
+@router.get("/projects", response=Page[ProjectInfo])
+def list_projects(request: ActorRequest, paging: Query[Paging]) -> dict[str, Any]:
+    """The working directories of the sessions, most recently active first."""
+    return paging.of(listing.list_projects(request.actor))
+
+
+@router.get("/sessions", response=Page[SessionDetails])
+def list_sessions(
+    request: ActorRequest, wanted: Query[listing.SessionFilter], paging: Query[Paging]
+) -> dict[str, Any]:
+    """Sessions of every agent."""
+    sessions = listing.list_sessions(request.actor, wanted).select_related("parent")
+    return paging.of(sessions.defer("parent__cursor"), lambda page: map(_details, page))
+
+
+@router.get("/sessions/{session}", response=SessionDetails)
+def get_session(request: ActorRequest, session: str) -> dict[str, Any]:
+    """`session` is our id, the agent's own id, or a unique prefix, in every route."""
+    return _details(_named(request, session))
+
+
+@router.get("/sessions/{session}/messages", response=Page[LoggedMessage])
+def list_messages(
+    request: ActorRequest, session: str, paging: Query[Paging], branches: bool = False
+) -> dict[str, Any]:
+    """The log in order, compacted or not. With `branches`, also those that were left."""
+    log = Message.objects.of(_named(request, session))
+    return paging.of(log if branches else log.active(), _logged)
+
+
+@router.get("/sessions/{session}/context", response=ContextSize)
+def get_context(request: ActorRequest, session: str) -> dict[str, Any]:
+    """How full the window is, and with what."""
+    return Gauge.of(_named(request, session)).as_json()
+
+
+@router.get("/sessions/{session}/context/messages", response=Page[MessageBody])
+def list_context_messages(
+    request: ActorRequest, session: str, paging: Query[Paging]
+) -> dict[str, Any]:
+    """What the model sees now, after the newest compaction."""
+    return paging.of(history.current_context(_named(request, session), whole=False))
+
+
+@router.get("/sessions/{session}/requests", response=Page[BilledRequest])
+def list_requests(request: ActorRequest, session: str, paging: Query[Paging]) -> dict[str, Any]:
+    """The billed requests, oldest first."""
+    steps = Step.objects.filter(session=_named(request, session)).select_related("request")
+    return paging.of(steps.order_by("position", "pk"))
