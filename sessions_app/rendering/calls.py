@@ -98,6 +98,8 @@ class Exchange:
             doing = (todo for todo in self.todos if todo.status == "in_progress")
             waiting = (todo for todo in self.todos if todo.is_open)
             return next(doing, next(waiting, self.todos[-1])).text
+        if self.call.arguments is None and self.result:
+            return f"→ {self.result.text[:1000]}"
         fields = self._fields
         named = (fields.get(name) for name in _SUBJECT_FIELDS)
         candidates = (self.command, *named, path_of(fields), *map(fields.get, _PROSE_FIELDS))

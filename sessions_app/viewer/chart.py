@@ -17,7 +17,7 @@ from sessions_app.viewer.log import Log
 
 MAX_COLUMNS = 160
 # A few requests are drawn as narrow columns, not stretched over the whole width.
-MIN_COLUMNS = 24
+MIN_COLUMNS = 8
 # A tier far above every request would flatten the chart.
 HEADROOM = 1.7
 LABEL_GAP = 11

@@ -18,14 +18,14 @@ from sessions_app.viewer.log import END, REACH, Log, View, Window
 SHOWN_CHARACTERS = {"prompt": 1500, "reply": 8000, "notice": 600}
 _LABELS = {
     "prompt": "You",
-    "reply": "Agent",
+    "reply": "Reply",
     "notice": "Notice",
     "thinking": "Thinking",
     "injected": "Injected",
     "system": "System prompt",
 }
 _ICONS = {"thinking": "thought", "injected": "info", "system": "settings"}
-_TAG = re.compile(r"</?[a-z][\w -]*>|\*\*")
+_TAG = re.compile(r"</?[a-z][\w -]*>|\*\*|^#+ ", re.MULTILINE)
 
 
 @dataclass
@@ -91,6 +91,10 @@ class Entry:
     @property
     def is_clipped(self) -> bool:
         return len(self.text) > SHOWN_CHARACTERS[self.kind] or bool(self.body.artifact_id)
+
+    def mentions(self, term: str) -> bool:
+        said = str(self.exchange.call.arguments) if self.exchange else self.text
+        return term.casefold() in said.casefold()
 
     def opening_html(self) -> str:
         opening = self.text[: SHOWN_CHARACTERS[self.kind]]

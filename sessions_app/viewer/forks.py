@@ -24,15 +24,18 @@ def forks_in(log: Log, window: Window) -> dict[str, Fork]:
     nearby = Q(follows__range=(first, window.rows[-1].position))
     rewound_to = Q(follows__in=[row.follows for row in window.rows if row.follows is not None])
     original = log.every_row.filter(position__gt=OuterRef("follows"))
-    starts = log.every_row.filter(nearby | rewound_to, follows__isnull=False).annotate(
-        original_key=Subquery(original.values("key")[:1]),
-        original_follows=Subquery(original.values("follows")[:1]),
+    starts = log.every_row.filter(nearby | rewound_to, follows__isnull=False).values_list(
+        "follows",
+        "key",
+        Subquery(original.values("key")[:1]),
+        Subquery(original.values("follows")[:1]),
     )
     ways: dict[int | None, list[str]] = defaultdict(list)
-    for start in starts:
-        if start.follows not in ways and start.original_follows is None:
-            ways[start.follows].append(start.original_key)
-        ways[start.follows].append(start.key)
+    for follows, key, original_key, original_follows in starts:
+        # The next row in the log is the first way, unless it starts a branch of its own.
+        if follows not in ways and original_follows is None:
+            ways[follows].append(original_key)
+        ways[follows].append(key)
     forks = {}
     for keys in ways.values():
         padded = ["", *keys, ""]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sessions_app.models import Compaction, Message
 from sessions_app.viewer.log import END, Log, read_window
 
-PAGE_TURNS = 60
+PAGE_TURNS = 40
 
 
 class Item(NamedTuple):

@@ -1,5 +1,6 @@
 """Gathers what the session page shows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kramweb.core.access import Actor
@@ -7,7 +8,6 @@ from sessions_app.gauge import Gauge
 from sessions_app.ingest.archive import current_source
 from sessions_app.models import Compaction, Session
 from sessions_app.search.query import parse
-from sessions_app.transcript import Relation
 from sessions_app.viewer.address import Place, is_active
 from sessions_app.viewer.breakdown import breakdown_of
 from sessions_app.viewer.chart import chart_of
@@ -15,9 +15,9 @@ from sessions_app.viewer.entries import Entry, Marker, transcript_of
 from sessions_app.viewer.log import END, REACH, Log, Window
 from sessions_app.viewer.outline import PAGE_TURNS, outline_of
 
-WINDOW_ROWS = 80
+WINDOW_ROWS = 60
 PAGE_COMPACTIONS = 8
-SHOWN_RELATIVES = 8
+SHOWN_RELATIVES = 100
 
 Context = dict[str, Any]
 
@@ -33,9 +33,11 @@ def log_context(actor: Actor, log: Log) -> Context:
     }
 
 
-def window_context(log: Log, window: Window, place: Place | None = None) -> Context:
+def window_context(
+    log: Log, window: Window, place: Place | None = None, terms: Sequence[str] = ()
+) -> Context:
     entries = transcript_of(log, window)
-    if place and (target := _target(entries, place)):
+    if place and (target := _target(entries, place, terms)):
         target.is_target = True
     return {"window": window, "entries": entries}
 
@@ -45,7 +47,9 @@ def window_at(place: Place) -> Window:
     return place.log.window(place.position, back=back, ahead=WINDOW_ROWS)
 
 
-def _target(entries: list[Entry | Marker], place: Place) -> Entry | Marker | None:
+def _target(
+    entries: list[Entry | Marker], place: Place, terms: Sequence[str]
+) -> Entry | Marker | None:
     if place.position == END or not (place.position or place.row or place.compaction):
         return None
     if place.compaction:
@@ -53,8 +57,8 @@ def _target(entries: list[Entry | Marker], place: Place) -> Entry | Marker | Non
         return next(markers, None)
     messages = [entry for entry in entries if isinstance(entry, Entry)]
     own = [e for e in messages if place.row and place.row in (e.row, e.result_row)]
-    # Thinking is folded, and seldom what a link to its message means.
-    own.sort(key=lambda entry: entry.kind == "thinking")
+    # Of a message's parts, a link means the one with the words sought, and seldom its thinking.
+    own.sort(key=lambda entry: (not any(map(entry.mentions, terms)), entry.kind == "thinking"))
     later = (entry for entry in messages if entry.position >= place.position)
     return own[0] if own else next(later, messages[-1] if messages else None)
 
@@ -62,12 +66,14 @@ def _target(entries: list[Entry | Marker], place: Place) -> Entry | Marker | Non
 def page_context(actor: Actor, place: Place, window: Window, words: str = "") -> Context:
     log, session = place.log, place.log.session
     visible = Session.objects.visible_to(actor)
-    relatives = visible.filter(parent=session, is_warmup=False).order_by("started_at", "pk")
-    relatives = relatives.only("uid", "title", "relation")
+    relatives = visible.filter(parent=session, is_warmup=False).order_by(
+        "relation", "started_at", "pk"
+    )
+    terms = terms_of(words)
     source = current_source(session)
     return {
         **log_context(actor, log),
-        **window_context(log, window, place),
+        **window_context(log, window, place, terms),
         **history_context(session),
         "place": place,
         "opens_at_end": place.position == END,
@@ -78,17 +84,14 @@ def page_context(actor: Actor, place: Place, window: Window, words: str = "") ->
         "outline": outline_of(log, place.position, back=PAGE_TURNS, ahead=PAGE_TURNS),
         "source": source,
         "parent": visible.filter(pk=session.parent_id).first() if session.parent_id else None,
-        "offshoots": relatives.exclude(relation=Relation.SUBAGENT)[:SHOWN_RELATIVES],
-        "subagents": relatives.filter(relation=Relation.SUBAGENT)[:SHOWN_RELATIVES],
+        "relatives": list(relatives.only("uid", "title", "relation")[:SHOWN_RELATIVES]),
         "superseded": _superseded(log),
-        "words": words,
-        "terms": terms_of(words),
+        "terms": terms,
     }
 
 
-def terms_of(words: str) -> str:
-    """What to highlight, one on a line."""
-    return "\n".join(term.text for term in parse(words).terms) if words else ""
+def terms_of(words: str) -> list[str]:
+    return [term.text for term in parse(words).terms] if words else []
 
 
 def _superseded(log: Log) -> int | None:

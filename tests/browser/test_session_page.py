@@ -122,7 +122,7 @@ def test_keys_find_and_the_chart_move_through_a_long_session(page, site):
     expect(transcript.locator(".marker")).to_contain_text("So far.")
 
     transcript.evaluate("element => element.scrollTop = 0")
-    expect(transcript).to_contain_text("Request 125.")
+    expect(transcript).to_contain_text("Request 128.")
     expect(transcript.get_by_text("Request 141.")).to_be_in_viewport()
 
     page.keyboard.press("f")
@@ -173,7 +173,7 @@ def test_a_pinned_message_stays_in_the_models_view_until_undo(page, site):
     expect(page.locator("#toasts")).to_contain_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == "Request 2."
     message.get_by_role("button", name="Pin").click()
-    expect(message.get_by_role("button", name="Pinned")).to_be_attached()
+    expect(message.locator("[aria-pressed=true]")).to_have_text("Pinned")
 
     site.json("compact", site.ids["pinned"], "--keep", "0")
     expect(page.locator("#history")).to_contain_text("ready")
@@ -204,3 +204,22 @@ def test_a_phone_shows_one_pane_and_can_rename_star_and_delete(page, site):
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Delete session").click()
     expect(page.locator("#toasts")).to_contain_text("The session was deleted.")
+
+
+def test_a_streaming_reply_grows_in_place(page, site):
+    headers = {"Authorization": f"Bearer {site.json('token', 'create', 'bot')['token']}"}
+
+    def send(method, path, **row):
+        url = f"{site.url}/api/v1/store/{path}"
+        response = page.request.fetch(url, method=method, headers=headers, data=row)
+        assert response.ok, response.text()
+        return response
+
+    send("POST", "sessions/chat/messages", role="user", content="Count to three.")
+    saved = send("POST", "sessions/chat/messages", role="assistant", content="One,").json()
+    [session] = site.json("sessions", "--agent", "api")
+    page.goto(f"{site.url}/sessions/{session['id']}/")
+    expect(page.locator(".is-reply .prose")).to_have_text(["One,"])
+
+    send("PUT", f"messages/{saved['id']}", content="One, two, three.")
+    expect(page.locator(".is-reply .prose")).to_have_text(["One, two, three."])

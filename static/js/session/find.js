@@ -74,11 +74,14 @@ function highlight() {
   return [...found];
 }
 
-document.addEventListener("session:content", ({ target }) => {
-  if (!CSS.highlights) return;
+function onContent({ target }) {
+  if (!CSS.highlights || !(scroller.contains(target) || target === hits)) return;
   const ranges = highlight();
   // Long output scrolls by itself, and its match may be far down.
   const first = target.matches(".detail") && ranges.find((r) => target.contains(r.startContainer));
   const block = first && first.startContainer.parentElement.closest(".block");
   if (block) block.scrollTop += first.getBoundingClientRect().top - block.getBoundingClientRect().top - 60;
-});
+}
+
+document.addEventListener("session:content", onContent);
+document.addEventListener("htmx:afterSettle", onContent);

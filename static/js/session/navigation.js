@@ -48,6 +48,7 @@ export function arrive({ focus = true } = {}) {
   if (!target && focus) scroller.focus({ preventScroll: true });
   markTurn();
   activate(scroller);
+  if (isLinked) target?.querySelector(":scope > .said > [data-open]")?.click();
 }
 
 /** Marks the turn being read in the outline. */
