@@ -30,7 +30,5 @@ def listed(
 
 
 def session_titles(actor: Actor, uids: set[str]) -> dict[str, str]:
-    answers: list[tuple[object, Any]] = signals.session_titles_wanted.send(
-        Artifact, actor=actor, uids=uids
-    )
+    answers: Any = signals.session_titles_wanted.send(Artifact, actor=actor, uids=uids)
     return {uid: title for _, titles in answers for uid, title in titles.items()}

@@ -53,10 +53,6 @@ class Results:
             return "unknown" if self.has_uncounted else "at_most"
         return "at_least" if self.has_uncounted else "exact"
 
-    @property
-    def is_exact(self) -> bool:
-        return self.accuracy == "exact"
-
 
 def search(
     actor: Actor, text: str, wanted: SearchFilter | None = None, *, offset: int = 0, limit: int = 50
