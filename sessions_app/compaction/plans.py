@@ -51,6 +51,13 @@ class Plan:
     def originals(self) -> list[Message]:
         return [self.scene.original(message) for message in self.covered]
 
+    @property
+    def history(self) -> list[Message]:
+        """Where to look for facts: the covered messages, and those behind an encrypted summary."""
+        if not self.scene.encrypted:
+            return self.originals
+        return [*self.scene.encrypted, *filter(self.scene.is_logged, self.originals)]
+
     @cached_property
     def archive(self) -> Stored:
         return Stored.of(self.scene.scope, as_text(self.originals), tool="compaction")

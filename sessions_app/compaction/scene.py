@@ -17,6 +17,7 @@ class Scene:
     scope: str = ""  # keeps the artifacts of different sessions apart
     window: int | None = None
     ratio: float = 1.0  # billed tokens for each estimated one
+    encrypted: Sequence[Message] = ()  # what a summary that we cannot read stands for
     kernel_generation: object = None  # as of the last compaction that named one
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from kramweb.core.errors import Conflict
-from sessions_app import gauge, history
+from sessions_app import gauge, history, transcript
 from sessions_app.compaction.scene import Scene
 from sessions_app.context.sizing import Sizer
 from sessions_app.ingest.packing import Cursor
@@ -57,6 +57,7 @@ class Snapshot:
             scope=session.uid,
             window=session.window,
             ratio=sizer.ratio or 1.0,
+            encrypted=_behind_encrypted_summary(session),
             kernel_generation=_kernel_generation(session),
         )
         last_key = tail[-1].key if tail else ""
@@ -71,6 +72,11 @@ class Snapshot:
 def _standing(session: Session) -> tuple[str, int]:
     uids = list(Compaction.objects.filter(session=session).standing().values_list("uid", flat=True))
     return uids[-1] if uids else "", len(uids)
+
+
+def _behind_encrypted_summary(session: Session) -> list[transcript.Message]:
+    newest = Compaction.objects.filter(session=session, covers=True).standing().last()
+    return history.context_before(newest) if newest and newest.is_encrypted else []
 
 
 def _kernel_generation(session: Session) -> object:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from kramweb.core.errors import KramwebError
 from sessions_app.compaction import cuts, replacements
 from sessions_app.compaction.options import DIGEST, Options
+from sessions_app.context.estimate import context_tokens
 from sessions_app.context.tiers import Tiers
 from sessions_app.transcript import Message, ToolCall
 
@@ -44,14 +45,22 @@ class Strategy:
         return self.writer is Writer.MODEL
 
 
+def _tail(messages: Sequence[Message], options: Options, window: int) -> int:
+    tail = Tiers.for_window(window).tail
+    # The tail of a very large window can hold most of a session that its user wants smaller.
+    if not options.is_automatic and 2 * tail > context_tokens(messages):
+        return min(tail, Tiers.for_window(ASSUMED_WINDOW).tail)
+    return tail
+
+
 def _recent(messages: Sequence[Message], options: Options, window: int) -> int:
     if options.is_automatic:
         return _checkpoint(messages, options, window)
-    return max(cuts.by_turns(messages), cuts.by_tokens(messages, Tiers.for_window(window).tail))
+    return max(cuts.by_turns(messages), cuts.by_tokens(messages, _tail(messages, options, window)))
 
 
 def _checkpoint(messages: Sequence[Message], options: Options, window: int) -> int:
-    rounds = cuts.by_rounds(messages, Tiers.for_window(window).tail)
+    rounds = cuts.by_rounds(messages, _tail(messages, options, window))
     if options.is_automatic:
         return rounds
     return max(rounds, min(cuts.by_turns(messages), cuts.before_pinned_result(messages)))

@@ -70,7 +70,7 @@ def write_offline(plan: Plan) -> str:
     else:
         budget = min(room_for_summary(plan), plan.options.budget or DEFAULT_BUDGET)
         budget -= text_tokens(ending(plan))
-        text = write_digest(plan.originals, budget=budget, focus=plan.options.focus) + ending(plan)
+        text = write_digest(plan.history, budget=budget, focus=plan.options.focus) + ending(plan)
     return checked(plan, text)
 
 
@@ -88,7 +88,7 @@ def finish_reply(plan: Plan, reply: str) -> str:
     text = framed(reply.strip())
     room = room_for_summary(plan) - text_tokens(ending(plan))
     budget = min(room, max(text_tokens(text) + ADDED_FACTS_BUDGET, DEFAULT_BUDGET))
-    return checked(plan, add_missing_facts(text, plan.originals, budget) + ending(plan))
+    return checked(plan, add_missing_facts(text, plan.history, budget) + ending(plan))
 
 
 def checked(plan: Plan, summary: str) -> str:

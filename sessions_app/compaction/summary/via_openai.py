@@ -18,7 +18,7 @@ _CUT_OFF = ("length", "max_output_tokens")
 
 async def stream(model: SummaryModel, prompt: Prompt, max_tokens: int, reply: Reply) -> None:
     # OpenAI's newer models refuse the old name, which is the only one that other servers all know.
-    body = _body(prompt) | {
+    body: dict[str, Any] = _body(prompt) | {
         "max_completion_tokens" if model.is_official else "max_tokens": max_tokens
     }
     options = client_options(model, "authorization", "Bearer ")

@@ -24,5 +24,5 @@ def test_real_sessions_compact_as_previewed_and_come_back(actor, corpus):
             assert [m.text for m in current_context(session)] == [m.text for m in expected]
             assert session.context_used == preview.tokens_after < used
             service.undo(actor, session)
-        assert session.compactions.ours().exists() or context_tokens(before) < 110_000
+        assert session.compactions.ours().exists() or context_tokens(before) < 45_000
         assert (current_context(session), session.context_used) == (before, used)

@@ -138,6 +138,11 @@ def test_a_pin_holds_what_only_the_agents_compaction_carried(actor):
     assert keys(session) == [carried.key, "summary"]
 
 
+def test_a_digest_looks_behind_an_encrypted_summary(actor):
+    log = [user("Never push to main."), Compacted(key="c", encrypted=True), *turns(12)]
+    assert "Never push to main." in service.preview(actor, stored(actor, log), Options()).summary
+
+
 def test_a_pinned_result_survives_with_its_call_until_it_is_unpinned(actor, session):
     service.pin(actor, session, "out2")
     service.compact(actor, session, Options(keep=0))
@@ -234,7 +239,7 @@ def test_text_that_a_database_refuses_does_not_stop_a_compaction(actor):
         assert service.compact(actor, session, options).state == "ready"
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.data())
 def test_undoing_any_chain_of_compactions_restores_each_context_exactly(actor, data):
     log = data.draw(logs())

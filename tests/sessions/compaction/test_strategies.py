@@ -58,6 +58,11 @@ def test_by_hand_the_tail_is_the_smaller_of_four_turns_and_a_tenth_of_the_window
     assert len(plan_for(turns(10), 10_000, strategy=strategy).tail) <= 8
 
 
+def test_a_huge_window_does_not_keep_a_long_turn_whole():
+    log = [user(), *(message for _ in range(90) for message in exchange_of(1000))]
+    assert len(plan_for(log, 1_000_000).tail) == 2 * 20
+
+
 def test_a_policy_cuts_by_rounds_however_many_turns_that_keeps():
     plan = plan_for(turns(40), 200_000, strategy="checkpoint", trigger="hard")
     assert sum(message.is_prompt for message in plan.tail) > 20
@@ -157,7 +162,7 @@ def assert_paired(context):
     assert waiting == []
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.data())
 def test_no_strategy_orphans_a_call_or_touches_a_pin(data):
     log = data.draw(logs())

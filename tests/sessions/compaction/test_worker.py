@@ -1,6 +1,8 @@
 """The real worker, in a process of its own."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import httpx2
 import psutil
@@ -23,28 +25,27 @@ def start_summary(product, uid):
     browser = httpx2.Client(base_url=product.url, trust_env=False)
     page = f"/sessions/{uid}/compact/"
     token = browser.get(page).cookies.get("csrftoken") or next(iter(browser.cookies.values()))
-    started = browser.post(page, data={"strategy": "checkpoint", "csrfmiddlewaretoken": token})
-    return browser, started.headers["location"]
+    browser.post(page, data={"strategy": "checkpoint", "csrfmiddlewaretoken": token})
+    return browser
+
+
+def job_states(product):
+    with closing(sqlite3.connect(product.store / "kramweb.sqlite3")) as database:
+        rows = database.execute("SELECT state FROM core_job WHERE kind = 'compact' ORDER BY id")
+        return [state for (state,) in rows]
 
 
 def test_a_summary_survives_a_killed_worker_and_nothing_overlaps_it(product, provider, uid):
     provider.script(Reply(stall=True), Reply(stall=True))
     with product.serving() as server:
-        browser, job = start_summary(product, uid)
+        browser = start_summary(product, uid)
         wait_for(lambda: provider.requests)
         [worker] = [p for p in psutil.Process(server.pid).children() if "worker" in p.cmdline()]
         worker.kill()
         wait_for(lambda: len(provider.requests) == 2)
 
         second = product.popen("compact", uid, "--keep", 0, stdout=subprocess.DEVNULL)
-        waiting = f"{job.rstrip('/').rpartition('/')[0]}/%d/"
-        number = int(job.rstrip("/").rpartition("/")[2])
-        wait_for(
-            lambda: any(
-                "Waiting for the worker" in browser.get(waiting % later).text
-                for later in range(number + 1, number + 8)
-            )
-        )
+        wait_for(lambda: job_states(product) == ["running", "queued"])
         provider.release()
         assert second.wait(timeout=90) == 0
         history = browser.get(f"/api/v1/sessions/{uid}/compactions").json()["items"]
