@@ -23,7 +23,7 @@ HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 def varied_log():
     log = ClaudeLog().user("Fix the login test", images=[Image("image/png", PIXEL)])
     log.reply(
-        f"I will **look**. {HOSTILE}\n\n![remote](http://localhost:9/a.png)\n\n```py\nimport os\n```",
+        f"Look: {HOSTILE}\n\n![remote](http://localhost:9/a.png)\n\n```py\nimport os\n```",
         thinking="Hm.",
     )
     log.tool(
