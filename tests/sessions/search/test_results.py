@@ -10,10 +10,12 @@ from django.db import connection, transaction
 from artifacts_app import reading, store
 from kramweb.core.access import Actor
 from sessions_app.ingest import removal, writer
+from sessions_app.ingest.sync import sync_paths
 from sessions_app.search import candidates, index, postgresql, saved, service
 from sessions_app.search.candidates import SearchFilter
 from sessions_app.search.query import parse
 from sessions_app.transcript import Message, Role, ToolCall
+from tests.logs import ClaudeLog
 
 
 @pytest.fixture(params=["few matches", "very many"])
@@ -47,6 +49,19 @@ def test_a_match_deep_in_a_large_output_leads_to_its_slice(actor, record, client
     (hit,) = hits(actor, 'héllo "deep needle"')
     assert reading.read(hit.artifact, hit.offset).text == "deep Needle\n"
     assert "<mark>deep Needle</mark>" in client.get(hit.artifact_url).text
+
+
+def test_output_kept_beside_a_log_is_found_through_its_message(actor, home):
+    note = "<persisted-output>\nOutput too large. Full output saved to: /tmp/b7.txt\n"
+    path = ClaudeLog().shell("make", note).write(home)
+    folder = path.with_suffix("") / "tool-results"
+    folder.mkdir(parents=True)
+    (folder / "b7.txt").write_bytes(b"\xff filler\n" * 5000 + b"needle")
+    sync_paths(actor, [path])
+    (hit,) = hits(actor, "needle")
+    assert (hit.message.tool, reading.read(hit.artifact, hit.offset).text) == ("Bash", "needle")
+    removal.delete_session(hit.message.session)
+    assert index.matching(parse("needle")) == set()
 
 
 def test_a_phrase_is_found_wherever_a_long_text_is_divided(actor, record, monkeypatch):
