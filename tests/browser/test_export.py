@@ -19,6 +19,7 @@ def test_a_masked_web_page_is_downloaded_and_opens_offline(page, product, tmp_pa
             page.get_by_role("button", name="Download").click()
         path = tmp_path / download.value.suggested_filename
         download.value.save_as(path)
+        page.goto("about:blank")  # the dashboard polls its server
 
     loaded = []
     page.on("request", lambda request: loaded.append(request.url))
