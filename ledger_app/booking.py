@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import F, Q, Sum
 
 from kramweb.core import bulk
+from kramweb.core.database import is_disk_full
 from ledger_app import buckets
 from ledger_app.entries import (
     EntryKey,
@@ -39,7 +40,9 @@ def book_quietly(changes: Changes) -> None:
     try:
         with transaction.atomic():
             book(changes)
-    except Exception:
+    except Exception as error:
+        if transaction.get_connection().needs_rollback or is_disk_full(error):
+            raise  # the database failed, and the caller's transaction with it
         logger.exception("The ledger could not book %d sessions", len(changes))
         sessions = Session.objects.filter(pk__in=bulk.listed(list(changes)))
         Account.objects.bulk_create(

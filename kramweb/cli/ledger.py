@@ -94,7 +94,7 @@ def _print_report(scope: "Scope", by: str) -> None:
             f"{tokens(net.net_tokens)} tokens" if net.net_usd is None else money(net.net_usd)
             for net in saved
         )
-        return [label, number(total.requests), tokens(total.tokens), cost, *nets]
+        return [label, number(total.requests), tokens(total.known_tokens), cost, *nets]
 
     print_table(
         [by.capitalize(), ">Requests", ">Tokens", ">Cost", *(f">Saved by {s}" for s in sources)],

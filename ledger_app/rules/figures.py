@@ -57,6 +57,11 @@ class Figures(NamedTuple):
         return self.input + self.cache_read + self.cache_write + self.output
 
     @property
+    def known_tokens(self) -> int | None:
+        """None for the requests of an imported ledger, which gives no sizes."""
+        return None if self.requests and not self.tokens else self.tokens
+
+    @property
     def cost_pico(self) -> int:
         return self.input_pico + self.cache_read_pico + self.cache_write_pico + self.output_pico
 

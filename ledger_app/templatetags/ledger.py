@@ -21,7 +21,7 @@ def source_name(source: str) -> str:
 
 @register.filter
 def spent(figures: Figures, unit: str) -> str:
-    return tokens(figures.tokens) if unit == "tokens" else money(figures.cost_usd)
+    return tokens(figures.known_tokens) if unit == "tokens" else money(figures.cost_usd)
 
 
 @register.filter

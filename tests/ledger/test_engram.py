@@ -60,6 +60,13 @@ def test_it_is_found_in_its_usual_folder_and_kept_apart(kramweb, home):
     assert kramweb.json("ledger", "--agent", "claude")["days"] == []
 
 
+def test_it_can_be_uploaded(client, run_jobs, tmp_path):
+    with write(tmp_path / "ledger (1).json").open("rb") as file:
+        client.post("/import/", {"files": file})
+    run_jobs()
+    assert "37k tokens" in client.get("/ledger/?days=all").text
+
+
 def test_importing_again_replaces(kramweb, tmp_path):
     kramweb.json("sync", write(tmp_path / "saved.json"))
     kramweb.json("sync", write(tmp_path / "later.json", {"/w": {"2026-10-01": {"requests": 3}}}))
