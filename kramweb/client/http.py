@@ -94,14 +94,15 @@ class Client(Store):
         attempt = 0
         while True:
             try:
-                return self._send(method, path, content=content, headers=headers, params=query)
+                return self.request(method, path, content=content, headers=headers, params=query)
             except Unavailable:
                 if attempt >= self.retries:
                     raise
                 time.sleep(min(0.25 * 2**attempt, 5))
                 attempt += 1
 
-    def _send(self, method: str, path: str, **options: Any) -> Any:
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """Call any route under /api/v1 once, with httpx's options, and return its JSON."""
         try:
             response = self._connection().request(method, path, **options)
         except httpx2.TimeoutException as error:
@@ -177,7 +178,7 @@ class Client(Store):
 
     def _upload(self, chunks: Iterable[bytes], tool_name: str) -> Artifact:
         # A stream cannot be sent twice, so this is never retried.
-        answer = self._send("POST", "/artifacts", content=chunks, params={"tool_name": tool_name})
+        answer = self.request("POST", "/artifacts", content=chunks, params={"tool_name": tool_name})
         return Artifact.model_validate(answer)
 
     def _slice(self, artifact_id: str, offset: int, limit: int) -> ArtifactSlice:

@@ -171,13 +171,6 @@ class Meter(Struct, omit_defaults=True):
         self.peak = min(self.peak, 1)
         self.is_anchored = False
 
-    def forget_from(self, position: int, end: int) -> None:
-        """The messages from `position` to `end` were taken back."""
-        kept = {key: item for key, item in self.waiting.items() if item.position < position}
-        if len(self.waiting) - len(kept) < end - position:
-            self.rewrite()
-        self.waiting = kept
-
     def restart_from(self, context: Iterable[Message]) -> None:
         """Take this as the whole context, after a change that no event described."""
         self.parts, self.waiting, self.unplaced, self.filler = self.size_of(context), {}, {}, {}

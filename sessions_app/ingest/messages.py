@@ -11,7 +11,6 @@ from sessions_app import history
 from sessions_app.ingest.packing import Batch, Cursor, Row
 from sessions_app.ingest.spilling import searched_text
 from sessions_app.models import BodyBlock, Compaction, Message, Session
-from sessions_app.models.message import MessageQuerySet
 from sessions_app.search import index
 from sessions_app.search.text import searchable
 from sessions_app.transcript import Role
@@ -25,7 +24,6 @@ NO_STATE = (None, False, False)
 
 
 def write_rows(session: Session, batch: Batch, *, is_first: bool) -> None:
-    log = Message.objects.of(session)
     states = {} if is_first else _make_room(session, batch.rows)
     used_slots = Counter(row.block for row in batch.rows)
     block_ids = bulk.reserve_ids(BodyBlock, len(batch.blocks))
@@ -51,9 +49,9 @@ def write_rows(session: Session, batch: Batch, *, is_first: bool) -> None:
     index.add([(pk, row.searchable) for pk, row in numbered])
     _count(session, batch.rows, +1)
     for position, tokens in batch.resized.items():
-        log.filter(position=position).update(tokens=tokens)
+        Message.objects.of(session).filter(position=position).update(tokens=tokens)
     if batch.retracted:
-        log.filter(key__in=batch.retracted).update(is_retracted=True)
+        Message.objects.of(session).filter(key__in=batch.retracted).update(is_retracted=True)
 
 
 def _make_room(session: Session, rows: list[Row]) -> dict[str, tuple[int | None, bool, bool]]:
@@ -70,11 +68,6 @@ def _count(session: Session, rows: Sequence[Row] | Sequence[Message], sign: int)
     session.message_count += sign * len(rows)
     session.turn_count += sign * sum(1 for row in rows if row.prompt)
     session.tool_call_count += sign * sum(1 for row in rows if row.role == Role.TOOL)
-
-
-def remove_rows(session: Session, rows: MessageQuerySet) -> None:
-    while page := list(rows[: history.PAGE_ROWS]):
-        remove_loaded(session, page)
 
 
 def remove_loaded(session: Session, rows: list[Message]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from django.utils import timezone
 
 from artifacts_app import store
+from kramweb.core import bulk
 from kramweb.core.home import home
 from kramweb.core.text import clip, column_text
 from sessions_app import figures, signals
@@ -14,7 +15,7 @@ from sessions_app.identity import session_uid
 from sessions_app.ingest import compactions, messages, requests
 from sessions_app.ingest.packing import Batch, Cursor, pack
 from sessions_app.ingest.titles import title_from_prompts
-from sessions_app.models import Message, Project, Session, Step
+from sessions_app.models import Project, Session, Step
 from sessions_app.models.session import UNKNOWN_PROJECT
 from sessions_app.transcript import Event, SessionInfo
 from sessions_app.windows import Evidence
@@ -91,12 +92,8 @@ def describe(session: Session, info: SessionInfo) -> None:
 
 
 def write_batch(session: Session, batch: Batch, changes: Changes) -> None:
-    """Store a batch. The session's own row changes only in memory, until `save`."""
+    """Store a batch whose artifacts are saved. The session's row waits in memory for `save`."""
     is_first = not session.cursor
-    if batch.artifacts:
-        store.save_many(
-            session.owner_id, batch.artifacts, holder=session.holder, client=session.client
-        )
     messages.write_rows(session, batch, is_first=is_first)
     session.cursor = batch.cursor
     cursor = Cursor.load(batch.cursor)
@@ -114,27 +111,17 @@ def write_batch(session: Session, batch: Batch, changes: Changes) -> None:
 
 def save(session: Session, evidence: Evidence | None = None, *, has_compactions: bool) -> None:
     figures.recompute(session, evidence, has_compactions=has_compactions)
-    session.save(update_fields=WRITTEN_FIELDS)
+    bulk.update(session, WRITTEN_FIELDS)
 
 
 def record_events(session: Session, events: Iterable[Event]) -> None:
     """Add events to a session that the caller has locked."""
     changes = Changes()
     batch = pack(events, Cursor.load(session.cursor), session.uid, timezone.now())
+    store.save_many(session.owner_id, batch.artifacts, holder=session.holder, client=session.client)
     write_batch(session, batch, changes)
     save(session, has_compactions=bool(session.compaction_count or batch.changes))
     changes.announce()
-
-
-def truncate(session: Session, position: int) -> None:
-    """Remove the messages from `position` on, for `record_events` to write them anew."""
-    log = Message.objects.of(session)
-    messages.remove_rows(session, log.filter(position__gte=position))
-    cursor = Cursor.load(session.cursor)
-    cursor.meter.forget_from(position, cursor.position)
-    cursor.position = position
-    cursor.last_key = log.values_list("key", flat=True).last() or ""
-    session.cursor = cursor.dump()
 
 
 def start_generation(session: Session) -> None:

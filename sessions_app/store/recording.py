@@ -58,7 +58,7 @@ def _save(opened: OpenSession, setup: Setup, blocks: dict[str, str]) -> None:
     opened.stored.setup = msgspec.json.encode(setup.model_dump(exclude_defaults=True))
     opened.stored.blocks = msgspec.json.encode(blocks)
     opened.stored.save(update_fields=["setup", "blocks"])
-    writer.save(opened.session)
+    writer.save(opened.session, has_compactions=bool(opened.session.compaction_count))
 
 
 def record_usage(opened: OpenSession, usage: Usage) -> None:

@@ -103,6 +103,8 @@ class NewRow(RowContent):
 class Row(BaseModel):
     """A message as the agent saved it."""
 
+    model_config = ConfigDict(from_attributes=True)
+
     id: int
     role: RowRole
     content: str

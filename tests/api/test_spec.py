@@ -1,0 +1,73 @@
+import json
+import os
+
+import hypothesis
+import pytest
+import schemathesis
+from django.db import transaction
+
+from tests.conftest import CHECKOUT
+
+COMMITTED = CHECKOUT / "docs" / "openapi.json"
+EXAMPLES = int(os.environ.get("KRAMWEB_TEST_API_EXAMPLES", 3))
+
+
+def test_the_spec_is_the_committed_one(client):
+    served = client.get("/api/v1/openapi.json").json()
+    if os.environ.get("UPDATE_OPENAPI"):
+        COMMITTED.write_text(json.dumps(served, indent=1) + "\n", encoding="utf-8")
+    committed = json.loads(COMMITTED.read_text(encoding="utf-8"))
+    assert served == committed, "If meant: UPDATE_OPENAPI=1 pytest tests/api/test_spec.py"
+
+
+def test_generated_requests_cause_no_server_error(client, owner):
+    schema = schemathesis.openapi.from_dict(client.get("/api/v1/openapi.json").json())
+    for result in schema.get_all_operations():
+
+        @hypothesis.settings(max_examples=EXAMPLES, phases=[hypothesis.Phase.generate])
+        @hypothesis.given(result.ok().as_strategy())
+        def check(case):
+            # Made-up ids would never get past the look-up.
+            known = {name: owner.ids[name] for name in case.path_parameters or {}}
+            for path_parameters in (case.path_parameters, known):
+                case.path_parameters = path_parameters
+                sent = case.as_transport_kwargs(base_url="http://testserver")
+                body = json.dumps(sent["json"]) if "json" in sent else sent.get("data") or b""
+                with transaction.atomic():
+                    response = owner.django.generic(
+                        case.method,
+                        sent["url"],
+                        body,
+                        "application/json",
+                        query_params={
+                            k: v for k, v in (sent["params"] or {}).items() if v is not None
+                        },
+                    )
+                    transaction.set_rollback(True)
+                assert response.status_code < 500, response.text
+
+        check()
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "code"),
+    [
+        ("GET", "/nowhere", "", 404, "not_found"),
+        ("DELETE", "/sessions", "", 405, "method_not_allowed"),
+        ("GET", "/sessions/a%00", "", 400, "invalid"),
+        ("GET", "/sessions?project=%00", "", 400, "invalid"),
+        ("GET", f"/sessions?offset={10**30}", "", 422, "invalid"),
+        ("PUT", f"/store/messages/{10**30}", '{"content": ""}', 422, "invalid"),
+        ("POST", "/store/sessions/s/messages", "{", 400, "invalid"),
+        ("POST", "/store/sessions/s/messages", "[1]", 422, "invalid"),
+        pytest.param("PATCH", "/store/sessions/s", "[" * 9000, 400, "invalid", id="deep"),
+        pytest.param("PATCH", "/store/sessions/s", " " * 20_000, 413, "too_large", id="large"),
+        ("PATCH", "/store/sessions/s", '{"title": "\\u0000"}', 422, "invalid"),
+    ],
+)
+def test_every_error_has_one_shape(bot, settings, method, path, body, status, code):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 10_000
+    response = bot.django.generic(method, f"/api/v1{path}", body, "application/json")
+    error = response.json()["error"]
+    assert (response.status_code, error["code"]) == (status, code)
+    assert error["message"].endswith(".")
