@@ -10,6 +10,7 @@ from django.db import transaction
 from artifacts_app import locking, payloads
 from artifacts_app.models import Artifact, Reference
 from artifacts_app.shapes import Corrupt
+from kramweb.core import bulk
 
 logger = logging.getLogger(__name__)
 
@@ -24,17 +25,22 @@ def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 def cite(owner_id: int, uids: Iterable[str], holder: str) -> set[str]:
     """Returns the ids that exist, and so are safe from now on."""
-    cited: set[str] = set()
-    for batch in batches(sorted(set(uids))):
-        with locking.keeping():
-            artifacts = Artifact.objects.filter(owner_id=owner_id, uid__in=batch)
-            found = dict(artifacts.values_list("uid", "pk"))
-            Reference.objects.bulk_create(
-                [Reference(artifact_id=pk, holder=holder) for pk in found.values()],
-                ignore_conflicts=True,
-            )
-        cited.update(found)
-    return cited
+    return cite_each(owner_id, [(holder, uid) for uid in uids])
+
+
+def cite_each(owner_id: int, citations: Sequence[tuple[str, str]]) -> set[str]:
+    """The same, for pairs of a holder and an id."""
+    if not citations:
+        return set()
+    with locking.keeping():
+        wanted = bulk.listed({uid for _, uid in citations})
+        artifacts = Artifact.objects.filter(owner_id=owner_id, uid__in=wanted)
+        found = dict(artifacts.values_list("uid", "pk"))
+        rows = [
+            Reference(artifact_id=found[u], holder=h) for h, u in sorted(citations) if u in found
+        ]
+        Reference.objects.bulk_create(rows, ignore_conflicts=True, batch_size=BATCH)
+    return set(found)
 
 
 def release(holder: str) -> None:

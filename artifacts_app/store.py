@@ -1,7 +1,8 @@
 """Saving artifacts, and loading them whole."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from artifacts_app.shapes import Corrupt, NewArtifact, check_uid, new_uid
 from kramweb.core.access import Actor
 from kramweb.core.errors import Conflict, Forbidden
 from kramweb.core.text import column_text
+
+WRITING_THREADS = 8
 
 
 def save(actor: Actor, chunks: Iterable[bytes], **metadata: Any) -> Artifact:
@@ -64,12 +67,22 @@ def save_many(
     owner_id: int, items: Sequence[NewArtifact], *, holder: str, client: str = ""
 ) -> None:
     """Store and cite. An id that exists keeps its metadata, and has its payload repaired."""
+    save_for_holders(owner_id, {holder: items}, client=client)
+
+
+def save_for_holders(
+    owner_id: int, held: Mapping[str, Sequence[NewArtifact]], *, client: str = ""
+) -> None:
+    items = [item for items in held.values() for item in items]
     if not items:
         return
-    with locking.keeping():
-        rows = [_row(owner_id, client, item, *_put(item)) for item in items]
+    # Side by side, since each file waits for the disk to confirm it.
+    with locking.keeping(), ThreadPoolExecutor(WRITING_THREADS) as threads:
+        stored = zip(items, threads.map(_put, items), strict=True)
+        rows = [_row(owner_id, client, item, *payload) for item, payload in stored]
         Artifact.objects.bulk_create(rows, ignore_conflicts=True, batch_size=references.BATCH)
-        references.cite(owner_id, [item.uid for item in items], holder)
+        citations = [(holder, item.uid) for holder, items in held.items() for item in items]
+        references.cite_each(owner_id, citations)
 
 
 def _put(item: NewArtifact) -> tuple[str, int]:

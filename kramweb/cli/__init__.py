@@ -1,6 +1,8 @@
 """The command line. A command's module loads only when it is called."""
 
+import gc
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -72,7 +74,10 @@ def cli() -> None:
 def main() -> None:
     # Not setdefault: a shell set up for another Django project must not redirect us.
     os.environ["DJANGO_SETTINGS_MODULE"] = "kramweb.settings"
+    # At the default, collections take a tenth of the time of start-up and of an import.
+    gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     cli(prog_name="kramweb")

@@ -1,14 +1,16 @@
-"""Inserts many rows at once, about ten times faster than `bulk_create`, which builds objects."""
+"""Writes for an import, where building objects and compiling queries would cost the most."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Protocol
 
 import msgspec
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 from django.db.models.expressions import RawSQL
 
 Table = type[models.Model]
+Fields = tuple["models.Field[Any, Any]", ...]
 
 
 class Backend(Protocol):
@@ -16,7 +18,7 @@ class Backend(Protocol):
 
     def insert(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
-    def moment(self, value: datetime) -> object: ...
+    def moments(self, values: Sequence[datetime | None]) -> Sequence[object]: ...
 
     def listed(self, values: list[Any]) -> RawSQL: ...
 
@@ -34,8 +36,11 @@ class SQLiteBackend:
         with connection.cursor() as cursor:
             cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({slots})", rows)
 
-    def moment(self, value: datetime) -> object:
-        return str(value.astimezone(UTC))[:-6]
+    def moments(self, values: Sequence[datetime | None]) -> Sequence[object]:
+        # The text that Django would store, five times faster than by `str`.
+        in_utc = [v if v is None or v.tzinfo is UTC else v.astimezone(UTC) for v in values]
+        text = msgspec.json.encode(in_utc).replace(b"T", b" ").replace(b"Z", b"")
+        return msgspec.json.decode(text, type=list[str | None])
 
     def listed(self, values: list[Any]) -> RawSQL:
         return RawSQL("SELECT value FROM json_each(%s)", [msgspec.json.encode(values).decode()])
@@ -59,8 +64,8 @@ class PostgreSQLBackend:
             for row in rows:
                 copy.write_row(row)
 
-    def moment(self, value: datetime) -> object:
-        return value
+    def moments(self, values: Sequence[datetime | None]) -> Sequence[object]:
+        return values
 
     def listed(self, values: list[Any]) -> RawSQL:
         kind = "text" if isinstance(values[0], str) else "bigint"
@@ -84,15 +89,49 @@ def listed(values: Iterable[str] | Iterable[int]) -> RawSQL | list[Any]:
 
 def insert(model: Table, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Insert rows of plain values, with JSON as text. Every column without a NULL is needed."""
-    database = backend()
-    described = [model._meta.get_field(name) for name in fields]
-    moments = [i for i, field in enumerate(described) if isinstance(field, models.DateTimeField)]
-    values = [list(row) for row in rows]
-    for index in moments:
-        for row in values:
-            if row[index] is not None:
-                row[index] = database.moment(row[index])
-    if values:
-        quote = connection.ops.quote_name
-        columns = ", ".join(quote(getattr(field, "column", "")) for field in described)
-        database.insert(model._meta.db_table, columns, values)
+    if columns := list(zip(*rows, strict=True)):
+        database, described = backend(), _fields(model, tuple(fields))
+        values = [
+            database.moments(column) if isinstance(field, models.DateTimeField) else column
+            for field, column in zip(described, columns, strict=True)
+        ]
+        names = ", ".join(_column_names(described))
+        database.insert(model._meta.db_table, names, list(zip(*values, strict=True)))
+
+
+def create(row: models.Model) -> None:
+    """`row.save()` for a new row, without signals."""
+    fields = _fields(type(row), None)
+    names, slots = ", ".join(_column_names(fields)), ", ".join(["%s"] * len(fields))
+    with connection.cursor() as cursor:
+        sql = f"INSERT INTO {row._meta.db_table} ({names}) VALUES ({slots}) RETURNING id"
+        cursor.execute(sql, _values(row, fields))
+        row.pk = cursor.fetchall()[0][0]
+    row._state.adding, row._state.db = False, connection.alias
+
+
+def update(row: models.Model, names: tuple[str, ...] | None = None) -> None:
+    """`row.save(update_fields=names)`, without signals."""
+    fields = _fields(type(row), names)
+    changes = ", ".join(f"{name} = %s" for name in _column_names(fields))
+    with connection.cursor() as cursor:
+        sql = f"UPDATE {row._meta.db_table} SET {changes} WHERE id = %s"
+        cursor.execute(sql, [*_values(row, fields), row.pk])
+
+
+@cache
+def _fields(model: Table, names: tuple[str, ...] | None) -> Fields:
+    concrete = [field for field in model._meta.fields if field.concrete]
+    if names is None:
+        return tuple(field for field in concrete if not field.primary_key)
+    named = {name: field for field in concrete for name in (field.name, field.attname)}
+    return tuple(named[name] for name in names)
+
+
+def _column_names(fields: Fields) -> Iterable[str]:
+    return (f'"{field.column}"' for field in fields)
+
+
+def _values(row: models.Model, fields: Fields) -> list[Any]:
+    database = connections[DEFAULT_DB_ALIAS]  # `connection` looks it up anew at every use
+    return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]

@@ -1,12 +1,14 @@
 """Stores what the parsers read. Each piece lands whole, with the record of how far it got."""
 
 import logging
+from collections import defaultdict
 from pathlib import Path
 
 from django.db import InterfaceError, OperationalError, transaction
 
 from artifacts_app import store
-from artifacts_app.shapes import StorageFailed
+from artifacts_app.shapes import NewArtifact, StorageFailed
+from kramweb.core import bulk
 from kramweb.core.errors import KramwebError
 from kramweb.core.jobs import Run
 from sessions_app import signals, windows
@@ -29,6 +31,7 @@ class Importer:
         self.run, self.report = run, report
         self.rivals: dict[str, Rival] = {}  # files that claim a session which another file holds
         self.dropped: set[str] = set()  # files whose further pieces are not wanted
+        self.projects: dict[str, Project] = {}
         self.folders: set[str] = set()
         self.has_window_evidence = False
 
@@ -54,6 +57,7 @@ class Importer:
         with transaction.atomic(), index.gathering():
             self.run.check()
             writing = _Transaction(self, group)
+            writing.save_artifacts(group)
             for task, outcome in group:
                 if task.name in self.dropped or task.name in writing.dropped:
                     continue
@@ -67,6 +71,7 @@ class Importer:
             writing.changes.announce()
         self.report.add(writing.report)
         self.dropped |= writing.dropped
+        self.projects = writing.projects
 
 
 class _Transaction:
@@ -80,7 +85,16 @@ class _Transaction:
         self.report, self.changes = Report(), writer.Changes()
         self.dropped: set[str] = set()
         self.exclusions = Exclusions()
-        self.projects: dict[str, Project] = {}
+        self.projects = dict(importer.projects)
+
+    def save_artifacts(self, group: list[Result]) -> None:
+        held: dict[str, list[NewArtifact]] = defaultdict(list)
+        for task, piece in group:
+            if isinstance(piece, Piece) and task.name not in self.importer.dropped:
+                session = self.sessions.get(piece.session_uid) or Session(uid=piece.session_uid)
+                if not session.deleted_at and not self.exclusions.cover_project(piece.info.cwd):
+                    held[session.holder] += (*piece.batch.artifacts, *piece.loose_artifacts)
+        store.save_for_holders(self.importer.run.actor.user_id, held)
 
     def unchanged(self, task: Task) -> None:
         source = self.sources[task.name]
@@ -164,7 +178,7 @@ class _Transaction:
         )
         session.is_demo = Path(task.path).is_relative_to(demo_folder())
         family.name_parent(session, piece.info)
-        session.save()
+        bulk.create(session)
         self.sessions[session.uid] = session
         self.unlinked.add(session.uid)
         return session
@@ -206,8 +220,6 @@ class _Transaction:
             session.save(update_fields=family.PARENT_FIELDS)
             self.unlinked.add(session.uid)
         writer.write_batch(session, piece.batch, self.changes)
-        if piece.loose_artifacts:
-            store.save_many(session.owner_id, piece.loose_artifacts, holder=session.holder)
         if session.started_at is None:
             session.last_active_at = task.modified_at
         if piece.is_last:

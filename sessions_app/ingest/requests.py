@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from django.db.models import Exists, Min, OuterRef
 from msgspec.structs import asdict, astuple
@@ -24,13 +25,30 @@ NEVER = datetime.min.replace(tzinfo=UTC)
 Affected = Iterator[tuple[int, datetime | None]]
 
 
+class Known(NamedTuple):
+    pk: int
+    session_id: int
+    at: datetime
+    purpose: str
+    output: int
+
+
+class Copy(NamedTuple):
+    request_id: int
+    session_id: int
+    number: int | None
+    at: datetime
+    is_copy: bool
+
+
 def write_bills(session: Session, bills: list[Bill]) -> Affected:
     """Store them, and yield each session whose spend changed, with the time."""
     if not bills:
         return
     keys = bulk.listed(bill.request.key for bill in bills)
     same_agent = Request.objects.filter(owner_id=session.owner_id, agent=session.agent)
-    known = {r.key: r for r in same_agent.filter(key__in=keys)}
+    stored = same_agent.filter(key__in=keys).values_list("key", *Known._fields)
+    known = {row[0]: Known(*row[1:]) for row in stored}
     new = [bill for bill in bills if bill.request.key not in known]
     ids = dict(zip((b.request.key for b in new), bulk.reserve_ids(Request, len(new)), strict=True))
     bulk.insert(
@@ -63,7 +81,7 @@ def write_bills(session: Session, bills: list[Bill]) -> Affected:
     yield session.pk, min(bill.at for bill in bills)
 
 
-def _merge(session: Session, bills: list[Bill], known: dict[str, Request]) -> Affected:
+def _merge(session: Session, bills: list[Bill], known: dict[str, Known]) -> Affected:
     """A later line or another copy may know more of a request than the first did."""
     for bill in bills:
         if (stored := known.get(bill.request.key)) is None:
@@ -88,30 +106,30 @@ def settle_shared(session: Session) -> Affected:
     Claude Code's forks give no sign, so there the log that went on first is the original.
     """
     elsewhere = Step.objects.filter(request=OuterRef("request")).exclude(session=session)
-    shared = Step.objects.filter(Exists(elsewhere), session=session).values("request")
-    copies: dict[int, list[Step]] = defaultdict(list)
-    for step in Step.objects.filter(request__in=shared).defer("packed_parts"):
-        copies[step.request_id].append(step)
+    ours = Step.objects.filter(Exists(elsewhere), session=session)
+    shared = bulk.listed(ours.values_list("request", flat=True))
+    copies: dict[int, list[Copy]] = defaultdict(list)
+    for row in Step.objects.filter(request__in=shared).values_list(*Copy._fields):
+        copies[row[0]].append(Copy(*row))
     holders = Session.objects.in_bulk({s.session_id for steps in copies.values() for s in steps})
     went_on = _first_own_requests(list(holders))
 
-    def rank(step: Step) -> tuple[object, ...]:
+    def rank(step: Copy) -> tuple[object, ...]:
         holder = holders[step.session_id]
         is_descendant = bool(holder.parent_uid)
         tie_break = (is_descendant, went_on.get(holder.pk, NEVER), holder.uid)
         return step.is_copy, step.number is None, step.at, *tie_break
 
     origins: dict[int, Counter[int]] = defaultdict(Counter)
-    for request in Request.objects.filter(pk__in=shared).only("session", "at"):
-        original = min(copies[request.pk], key=rank)
-        for step in copies[request.pk]:
+    for pk, owner, at in Request.objects.filter(pk__in=shared).values_list("pk", "session", "at"):
+        original = min(copies[pk], key=rank)
+        for step in copies[pk]:
             if step is not original and step.number is not None:
                 origins[step.session_id][original.session_id] += 1
-        if (request.session_id, request.at) != (original.session_id, original.at):
-            Request.objects.filter(pk=request.pk).update(
-                session=original.session_id, at=original.at
-            )
-            yield request.session_id, None
+        if (owner, at) != (original.session_id, original.at):
+            moved = Request(pk=pk, session_id=original.session_id, at=original.at)
+            bulk.update(moved, ("session", "at"))
+            yield owner, None
             yield original.session_id, None
     _name_forks(holders, origins)
 

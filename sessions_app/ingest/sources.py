@@ -32,7 +32,7 @@ def holders(session: Session) -> QuerySet[Source]:
 def mark(source: Source, task: Task, state: str, reason: str = "", *, retry: bool = False) -> None:
     source.state, source.reason = state, column_text(reason, 2000)
     source.fingerprint = "" if retry else task.fingerprint
-    source.save()
+    (bulk.update if source.pk else bulk.create)(source)
 
 
 def advance(source: Source, task: Task, piece: Piece) -> None:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from django.db.models import F
+
 from kramweb.core import bulk
 from kramweb.core.text import clip, column_text
 from sessions_app.ingest.packing import fit_key
@@ -54,10 +56,11 @@ def apply_suggestions(owner_id: int, folders: set[str] | None) -> None:
         open_to_it = Session.objects.filter(
             pk__in=sources.values("session"), title_origin__lte=Session.TitleOrigin.SUGGESTION
         )
-        for session in open_to_it.only("generation", "title"):
-            named = Message.objects.of(session).filter(key__in=bulk.listed(titles)).order_by()
-            found = max(named.values_list("position", "key"), default=None)
-            if found and titles[found[1]] != session.title:
-                open_to_it.filter(pk=session.pk).update(
-                    title=titles[found[1]], title_origin=Session.TitleOrigin.SUGGESTION
-                )
+        named = Message.objects.filter(
+            session__in=open_to_it, generation=F("session__generation"), key__in=bulk.listed(titles)
+        )
+        latest = {pk: key for pk, _, key in sorted(named.values_list("session", "position", "key"))}
+        for pk, key in latest.items():
+            open_to_it.filter(pk=pk).exclude(title=titles[key]).update(
+                title=titles[key], title_origin=Session.TitleOrigin.SUGGESTION
+            )
