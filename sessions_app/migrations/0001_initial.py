@@ -14,64 +14,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="BodyBlock",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("used_slots", models.PositiveIntegerField()),
-                ("data", models.BinaryField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Project",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("path", models.CharField(blank=True, max_length=600)),
-                ("name", models.CharField(max_length=600)),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="PushedBlock",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("path", models.TextField()),
-                ("offset", models.PositiveBigIntegerField()),
-                ("end", models.PositiveBigIntegerField()),
-                ("checksum", models.PositiveBigIntegerField()),
-                ("is_last", models.BooleanField()),
-                ("modified_at", models.DateTimeField()),
-                ("data", models.BinaryField()),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Session",
             fields=[
                 (
@@ -149,12 +91,168 @@ class Migration(migrations.Migration):
                         to="sessions_app.session",
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Project",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(blank=True, max_length=600)),
+                ("name", models.CharField(max_length=600)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mining",
+            fields=[
+                (
+                    "session",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="mining",
+                        serialize=False,
+                        to="sessions_app.session",
+                    ),
+                ),
+                ("revision", models.PositiveBigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BodyBlock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("used_slots", models.PositiveIntegerField()),
+                ("data", models.BinaryField()),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="body_blocks",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sessions",
+                to="sessions_app.project",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("preference", "Preference"),
+                            ("fact", "Fact"),
+                            ("decision", "Decision"),
+                            ("procedure", "Procedure"),
+                            ("error", "Error"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("text", models.TextField()),
+                ("tags", models.JSONField(default=list)),
+                ("file_path", models.CharField(blank=True, max_length=600)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("message_key", models.CharField(blank=True, max_length=200)),
+                ("fingerprint", models.CharField(max_length=32)),
+                ("is_removed", models.BooleanField(default=False)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notes",
+                        to="sessions_app.session",
+                    ),
+                ),
                 (
                     "project",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="sessions",
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notes",
                         to="sessions_app.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PushedBlock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.TextField()),
+                ("offset", models.PositiveBigIntegerField()),
+                ("end", models.PositiveBigIntegerField()),
+                ("checksum", models.PositiveBigIntegerField()),
+                ("is_last", models.BooleanField()),
+                ("modified_at", models.DateTimeField()),
+                ("data", models.BinaryField()),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Receipt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=200)),
+                ("fingerprint", models.CharField(max_length=64)),
+                ("answer", models.JSONField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="receipts",
+                        to="sessions_app.session",
                     ),
                 ),
             ],
@@ -196,171 +294,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.CreateModel(
-            name="Receipt",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=200)),
-                ("fingerprint", models.CharField(max_length=64)),
-                ("answer", models.JSONField(null=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "session",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="receipts",
-                        to="sessions_app.session",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Message",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("generation", models.PositiveIntegerField()),
-                ("position", models.PositiveIntegerField()),
-                ("key", models.CharField(max_length=200)),
-                ("role", models.CharField(max_length=10)),
-                ("kind", models.CharField(max_length=10)),
-                ("at", models.DateTimeField(null=True)),
-                ("tool", models.CharField(blank=True, max_length=200)),
-                ("is_error", models.BooleanField(default=False)),
-                ("is_sidechain", models.BooleanField(default=False)),
-                ("tokens", models.PositiveIntegerField()),
-                ("prompt", models.CharField(blank=True, max_length=200)),
-                ("follows", models.IntegerField(null=True)),
-                ("is_abandoned", models.BooleanField(default=False)),
-                ("is_retracted", models.BooleanField(default=False)),
-                ("slot", models.PositiveIntegerField()),
-                (
-                    "block",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        to="sessions_app.bodyblock",
-                    ),
-                ),
-                (
-                    "session",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="messages",
-                        to="sessions_app.session",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Injection",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("block", models.CharField(max_length=100)),
-                ("tokens", models.PositiveIntegerField()),
-                ("kind", models.CharField(blank=True, max_length=40)),
-                (
-                    "session",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="injections",
-                        to="sessions_app.session",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Compaction",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("uid", models.CharField(max_length=16, unique=True)),
-                ("key", models.CharField(max_length=200)),
-                (
-                    "origin",
-                    models.CharField(
-                        choices=[("kramweb", "Kramweb"), ("agent", "Agent")], max_length=10
-                    ),
-                ),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("draft", "Draft"),
-                            ("ready", "Ready"),
-                            ("resumed", "Resumed"),
-                            ("applied", "Applied"),
-                            ("undone", "Undone"),
-                            ("failed", "Failed"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                ("strategy", models.CharField(max_length=20)),
-                ("trigger", models.CharField(blank=True, max_length=40)),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("undone_at", models.DateTimeField(null=True)),
-                ("is_copy", models.BooleanField(default=False)),
-                ("is_abandoned", models.BooleanField(default=False)),
-                ("position", models.PositiveIntegerField()),
-                ("after_key", models.CharField(blank=True, max_length=200)),
-                ("covers", models.BooleanField(default=False)),
-                ("tail_key", models.CharField(blank=True, max_length=200)),
-                ("head_keys", models.JSONField(default=list)),
-                ("kept_keys", models.JSONField(default=list)),
-                ("is_encrypted", models.BooleanField(default=False)),
-                ("tokens_before", models.PositiveBigIntegerField(null=True)),
-                ("tokens_after", models.PositiveBigIntegerField(null=True)),
-                ("summary_model", models.CharField(blank=True, max_length=200)),
-                ("summary_usage", models.JSONField(null=True)),
-                ("error", models.TextField(blank=True)),
-                ("details", models.JSONField(default=dict)),
-                ("summary", models.TextField(blank=True)),
-                ("replacements", models.JSONField(default=dict)),
-                ("carried", models.BinaryField(default=b"")),
-                (
-                    "session",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="compactions",
-                        to="sessions_app.session",
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="bodyblock",
-            name="session",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="body_blocks",
-                to="sessions_app.session",
-            ),
         ),
         migrations.CreateModel(
             name="Source",
@@ -562,15 +495,170 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.AddConstraint(
-            model_name="project",
-            constraint=models.UniqueConstraint(fields=("owner", "path"), name="project_path"),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("generation", models.PositiveIntegerField()),
+                ("position", models.PositiveIntegerField()),
+                ("key", models.CharField(max_length=200)),
+                ("role", models.CharField(max_length=10)),
+                ("kind", models.CharField(max_length=10)),
+                ("at", models.DateTimeField(null=True)),
+                ("tool", models.CharField(blank=True, max_length=200)),
+                ("is_error", models.BooleanField(default=False)),
+                ("is_sidechain", models.BooleanField(default=False)),
+                ("tokens", models.PositiveIntegerField()),
+                ("prompt", models.CharField(blank=True, max_length=200)),
+                ("follows", models.IntegerField(null=True)),
+                ("is_abandoned", models.BooleanField(default=False)),
+                ("is_retracted", models.BooleanField(default=False)),
+                ("slot", models.PositiveIntegerField()),
+                (
+                    "block",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="sessions_app.bodyblock",
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="messages",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("prompt__gt", "")),
+                        fields=["session", "generation", "position"],
+                        name="message_prompts",
+                    ),
+                    models.Index(
+                        condition=models.Q(("follows__isnull", False)),
+                        fields=["session", "generation", "position"],
+                        name="message_branches",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("session", "generation", "position"), name="message_position"
+                    ),
+                    models.UniqueConstraint(
+                        fields=("session", "generation", "key"), name="message_key"
+                    ),
+                ],
+            },
         ),
-        migrations.AddConstraint(
-            model_name="pushedblock",
-            constraint=models.UniqueConstraint(
-                fields=("owner", "path", "offset"), name="pushed_offset"
-            ),
+        migrations.CreateModel(
+            name="Injection",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("block", models.CharField(max_length=100)),
+                ("tokens", models.PositiveIntegerField()),
+                ("replaced_tokens", models.PositiveIntegerField(default=0)),
+                ("kind", models.CharField(blank=True, max_length=40)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="injections",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["session", "at"], name="injection_session_time")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Compaction",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("uid", models.CharField(max_length=16, unique=True)),
+                ("key", models.CharField(max_length=200)),
+                (
+                    "origin",
+                    models.CharField(
+                        choices=[("kramweb", "Kramweb"), ("agent", "Agent")], max_length=10
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("draft", "Draft"),
+                            ("ready", "Ready"),
+                            ("resumed", "Resumed"),
+                            ("applied", "Applied"),
+                            ("undone", "Undone"),
+                            ("failed", "Failed"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("strategy", models.CharField(max_length=20)),
+                ("trigger", models.CharField(blank=True, max_length=40)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("undone_at", models.DateTimeField(null=True)),
+                ("is_copy", models.BooleanField(default=False)),
+                ("is_abandoned", models.BooleanField(default=False)),
+                ("position", models.PositiveIntegerField()),
+                ("after_key", models.CharField(blank=True, max_length=200)),
+                ("covers", models.BooleanField(default=False)),
+                ("tail_key", models.CharField(blank=True, max_length=200)),
+                ("head_keys", models.JSONField(default=list)),
+                ("kept_keys", models.JSONField(default=list)),
+                ("is_encrypted", models.BooleanField(default=False)),
+                ("tokens_before", models.PositiveBigIntegerField(null=True)),
+                ("tokens_after", models.PositiveBigIntegerField(null=True)),
+                ("summary_model", models.CharField(blank=True, max_length=200)),
+                ("summary_usage", models.JSONField(null=True)),
+                ("error", models.TextField(blank=True)),
+                ("details", models.JSONField(default=dict)),
+                ("summary", models.TextField(blank=True)),
+                ("replacements", models.JSONField(default=dict)),
+                ("carried", models.BinaryField(default=b"")),
+                (
+                    "session",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="compactions",
+                        to="sessions_app.session",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["session", "position"], name="compaction_position"),
+                    models.Index(fields=["-at"], name="compaction_recent"),
+                    models.Index(fields=["key"], name="compaction_key"),
+                ],
+            },
         ),
         migrations.AddIndex(
             model_name="session",
@@ -579,6 +667,24 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="session",
             index=models.Index(fields=["owner", "-last_active_at"], name="session_owner_recent"),
+        ),
+        migrations.AddConstraint(
+            model_name="project",
+            constraint=models.UniqueConstraint(fields=("owner", "path"), name="project_path"),
+        ),
+        migrations.AddConstraint(
+            model_name="note",
+            constraint=models.UniqueConstraint(fields=("project", "fingerprint"), name="note_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="pushedblock",
+            constraint=models.UniqueConstraint(
+                fields=("owner", "path", "offset"), name="pushed_offset"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="receipt",
+            constraint=models.UniqueConstraint(fields=("session", "key"), name="receipt_once"),
         ),
         migrations.AddIndex(
             model_name="request",
@@ -589,54 +695,6 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("owner", "agent", "key"), name="request_once"
             ),
-        ),
-        migrations.AddConstraint(
-            model_name="receipt",
-            constraint=models.UniqueConstraint(fields=("session", "key"), name="receipt_once"),
-        ),
-        migrations.AddIndex(
-            model_name="message",
-            index=models.Index(
-                condition=models.Q(("prompt__gt", "")),
-                fields=["session", "generation", "position"],
-                name="message_prompts",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="message",
-            index=models.Index(
-                condition=models.Q(("follows__isnull", False)),
-                fields=["session", "generation", "position"],
-                name="message_branches",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="message",
-            constraint=models.UniqueConstraint(
-                fields=("session", "generation", "position"), name="message_position"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="message",
-            constraint=models.UniqueConstraint(
-                fields=("session", "generation", "key"), name="message_key"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="injection",
-            index=models.Index(fields=["session", "at"], name="injection_session_time"),
-        ),
-        migrations.AddIndex(
-            model_name="compaction",
-            index=models.Index(fields=["session", "position"], name="compaction_position"),
-        ),
-        migrations.AddIndex(
-            model_name="compaction",
-            index=models.Index(fields=["-at"], name="compaction_recent"),
-        ),
-        migrations.AddIndex(
-            model_name="compaction",
-            index=models.Index(fields=["key"], name="compaction_key"),
         ),
         migrations.AddIndex(
             model_name="source",
