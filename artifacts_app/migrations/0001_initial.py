@@ -22,6 +22,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("uid", models.CharField(max_length=20)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
                 ("client", models.CharField(blank=True, max_length=100)),
                 ("session_uid", models.CharField(blank=True, db_index=True, max_length=16)),
                 ("tool_call_id", models.CharField(blank=True, max_length=200)),
@@ -31,13 +37,12 @@ class Migration(migrations.Migration):
                 ("size", models.PositiveBigIntegerField()),
                 ("sha256", models.CharField(db_index=True, max_length=64)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
-                    ),
-                ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("uid", "owner"), name="artifact_uid")
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Reference",
@@ -48,7 +53,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("holder", models.CharField(max_length=100)),
                 (
                     "artifact",
                     models.ForeignKey(
@@ -57,16 +61,12 @@ class Migration(migrations.Migration):
                         to="artifacts_app.artifact",
                     ),
                 ),
+                ("holder", models.CharField(max_length=100)),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name="artifact",
-            constraint=models.UniqueConstraint(fields=("uid", "owner"), name="artifact_uid"),
-        ),
-        migrations.AddConstraint(
-            model_name="reference",
-            constraint=models.UniqueConstraint(
-                fields=("holder", "artifact"), name="reference_once"
-            ),
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("holder", "artifact"), name="reference_once")
+                ],
+            },
         ),
     ]

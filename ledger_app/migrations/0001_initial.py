@@ -24,10 +24,6 @@ class Migration(migrations.Migration):
                         to="sessions_app.session",
                     ),
                 ),
-                ("terms", models.CharField(max_length=16)),
-                ("shape", models.CharField(max_length=100)),
-                ("remembered", models.JSONField(default=dict)),
-                ("is_reviewed", models.BooleanField(default=False)),
                 (
                     "project",
                     models.ForeignKey(
@@ -37,6 +33,10 @@ class Migration(migrations.Migration):
                         to="sessions_app.project",
                     ),
                 ),
+                ("terms", models.CharField(max_length=16)),
+                ("shape", models.CharField(max_length=100)),
+                ("remembered", models.JSONField(default=dict)),
+                ("is_reviewed", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -48,6 +48,12 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
                 ("workspace", models.TextField()),
                 ("name", models.TextField()),
                 ("day", models.DateField()),
@@ -57,12 +63,6 @@ class Migration(migrations.Migration):
                 ("avoided_characters", models.BigIntegerField()),
                 ("rewrites", models.BigIntegerField()),
                 ("rewrite_characters", models.BigIntegerField()),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
-                    ),
-                ),
             ],
         ),
         migrations.CreateModel(
@@ -72,6 +72,14 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="sessions_app.session",
                     ),
                 ),
                 ("kind", models.CharField(max_length=20)),
@@ -84,14 +92,6 @@ class Migration(migrations.Migration):
                 ("subject", models.CharField(blank=True, max_length=200)),
                 ("message_key", models.CharField(blank=True, max_length=200)),
                 ("first_message_key", models.CharField(blank=True, max_length=200)),
-                (
-                    "session",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="sessions_app.session",
-                    ),
-                ),
             ],
         ),
         migrations.CreateModel(
@@ -128,10 +128,6 @@ class Migration(migrations.Migration):
                 ("rewrite_pico", models.BigIntegerField()),
                 ("summary_pico", models.BigIntegerField()),
                 ("day", models.DateField()),
-                ("client", models.CharField(blank=True, max_length=100)),
-                ("agent", models.CharField(max_length=20)),
-                ("model", models.CharField(blank=True, max_length=200)),
-                ("source", models.CharField(blank=True, max_length=10)),
                 (
                     "owner",
                     models.ForeignKey(
@@ -140,6 +136,7 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("client", models.CharField(blank=True, max_length=100)),
                 (
                     "project",
                     models.ForeignKey(
@@ -149,6 +146,9 @@ class Migration(migrations.Migration):
                         to="sessions_app.project",
                     ),
                 ),
+                ("agent", models.CharField(max_length=20)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("source", models.CharField(blank=True, max_length=10)),
             ],
             options={
                 "constraints": [
@@ -192,11 +192,6 @@ class Migration(migrations.Migration):
                 ("injected_pico", models.BigIntegerField()),
                 ("rewrite_pico", models.BigIntegerField()),
                 ("summary_pico", models.BigIntegerField()),
-                ("at", models.DateTimeField()),
-                ("day", models.DateField()),
-                ("model", models.CharField(blank=True, max_length=200)),
-                ("source", models.CharField(blank=True, max_length=10)),
-                ("compaction_uid", models.CharField(blank=True, max_length=16)),
                 (
                     "session",
                     models.ForeignKey(
@@ -206,6 +201,11 @@ class Migration(migrations.Migration):
                         to="sessions_app.session",
                     ),
                 ),
+                ("at", models.DateTimeField()),
+                ("day", models.DateField()),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("source", models.CharField(blank=True, max_length=10)),
+                ("compaction_uid", models.CharField(blank=True, max_length=16)),
             ],
             options={
                 "indexes": [
