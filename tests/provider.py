@@ -166,7 +166,8 @@ class _Anthropic:
             content.append({"type": "text", "text": reply.text})
         if reply.tool_call:
             name, arguments = reply.tool_call
-            content.append({"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments})
+            call_id = f"toolu_{uuid4().hex}"
+            content.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
         stop = "max_tokens" if reply.truncated else "tool_use" if reply.tool_call else "end_turn"
         return {
             "id": f"msg_{uuid4().hex}",

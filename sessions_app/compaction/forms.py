@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from django import forms
 from msgspec.structs import replace
 
@@ -34,7 +35,7 @@ class CompactForm(forms.Form):
         chosen = self.cleaned_data | {"strategy": self.cleaned_data["strategy"] or DIGEST}
         if chosen["cut"] == NO_TAIL:
             chosen |= {"cut": "", "keep": 0}
-        return Options(**chosen)
+        return msgspec.convert(chosen, Options)
 
 
 class ModelForm(forms.Form):

@@ -120,7 +120,7 @@ class Compaction(models.Model):
 
     @property
     def usage(self) -> Usage | None:
-        return msgspec.convert(self.summary_usage, Usage | None)  # type: ignore[no-any-return]
+        return msgspec.convert(self.summary_usage, Usage | None)
 
     @property
     def cover(self) -> Cover:
