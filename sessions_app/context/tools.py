@@ -1,9 +1,9 @@
 """What a tool does, whichever agent names it."""
 
-from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
+from kramweb.core.config import config
 from sessions_app.transcript import ToolCall
 
 
@@ -25,13 +25,12 @@ _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.s
 _PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "absolute_path")
 
 
-def register_tools(actions: Mapping[str, Action]) -> None:
-    """Teach the table the names of the user's own tools."""
-    _ACTIONS.update({name.lower(): action for name, action in actions.items()})
-
-
 def action_of(tool: str) -> Action | None:
-    return _ACTIONS.get(tool.lower())
+    """`config.toml` may name the user's own tools."""
+    name = tool.lower()
+    if name in _ACTIONS or not name:
+        return _ACTIONS.get(name)
+    return next((Action(a) for own, a in config().tools.items() if own.lower() == name), None)
 
 
 def path_of(arguments: Any) -> str:
