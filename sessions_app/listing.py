@@ -32,17 +32,23 @@ _SORT_FIELDS = {
 
 
 class SessionFilter(BaseModel):
-    project: str = Field("", description="A project's name or path.")
+    project: str = Field(default="", description="A project's name or path.")
     agent: str = ""
-    model: str = Field("", description="The model that the session used last.")
-    since: date | None = Field(None, description="Active on or after this day, in your time zone.")
-    until: date | None = Field(None, description="Started on or before this day.")
+    model: str = Field(default="", description="The model that the session used last.")
+    since: date | None = Field(
+        default=None, description="Active on or after this day, in your time zone."
+    )
+    until: date | None = Field(default=None, description="Started on or before this day.")
     starred: bool | None = None
-    compacted: bool | None = Field(None, description="Whether it has compactions.")
-    parent: str = Field("", description="Only the subagents, forks and resumes of this session id.")
-    subagents: bool = Field(False, description="List subagents beside their parents.")
-    warmups: bool = Field(False, description="List empty sessions and the agents' warm-ups too.")
-    sort: Sort = Field(Sort.RECENT, description="The newest or largest comes first.")
+    compacted: bool | None = Field(default=None, description="Whether it has compactions.")
+    parent: str = Field(
+        default="", description="Only the subagents, forks and resumes of this session id."
+    )
+    subagents: bool = Field(default=False, description="List subagents beside their parents.")
+    warmups: bool = Field(
+        default=False, description="List empty sessions and the agents' warm-ups too."
+    )
+    sort: Sort = Field(default=Sort.RECENT, description="The newest or largest comes first.")
 
 
 def list_sessions(actor: Actor, wanted: SessionFilter) -> SessionQuerySet:

@@ -72,7 +72,7 @@ class Page(BaseModel, Generic[Item]):
     next_offset: int | None = Field(description="Where the next page starts; null on the last.")
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         return f"{params[0].__name__}Page"
 
 

@@ -12,7 +12,7 @@ from sessions_app.store.shapes import IdempotencyKey, Name, RowId
 
 router = Router(tags=["Message store"], auth=BearerToken(required=True))
 
-KEY_HEADER = Header(
+KEY_HEADER: Any = Header(  # type: ignore[type-arg]
     "", alias="Idempotency-Key", description="A retry with the same key lands once."
 )
 

@@ -1,6 +1,7 @@
 """A client's messages, as it saved them. Writes come through `sessions.write_once`."""
 
 import copy
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, F, Max, QuerySet
@@ -81,10 +82,10 @@ def model_view(actor: Actor, name: str) -> list[ModelMessage]:
     return parts.model_view(history.current_context(opened.session)) if opened else []
 
 
-def sessions_of(actor: Actor) -> QuerySet[StoredMessage, dict[str, object]]:
+def sessions_of(actor: Actor) -> QuerySet[Any, Any]:
     """The `name`, `uid`, `message_count` and `last_active` of each session that has messages."""
     rows = StoredMessage.objects.changeable_by(actor).current().filter(session__deleted_at=None)
-    return (  # type: ignore[return-value]
+    return (
         rows.values(name=F("session__source_id"), uid=F("session__uid"))
         .annotate(message_count=Count("pk"), last_active=Max("created_at"))
         .order_by("-last_active", "name")

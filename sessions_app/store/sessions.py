@@ -91,7 +91,7 @@ def write_once(
     if receipt := Receipt.objects.filter(session=opened.session, key=key).first():
         if receipt.fingerprint != fingerprint:
             raise KeyReused
-        first: Answer = receipt.answer  # type: ignore[assignment]
+        first: Answer = receipt.answer
         return first
     answer = write(opened, body)
     Receipt.objects.create(session=opened.session, key=key, fingerprint=fingerprint, answer=answer)

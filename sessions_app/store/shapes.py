@@ -91,7 +91,7 @@ class Input(BaseModel):
 class RowContent(Input):
     content: str = Field(description="Kept as it is. An assistant's may be a JSON list of parts.")
     branches_json: Annotated[str, AfterValidator(_json_list)] = Field(
-        NO_BRANCHES, description="A JSON list of the earlier replies."
+        default=NO_BRANCHES, description="A JSON list of the earlier replies."
     )
     active_branch: Size = 0
 
@@ -111,13 +111,16 @@ class Row(BaseModel):
     branches_json: str
     active_branch: int
     created_at: datetime
-    superseded: bool = Field(False, description="Whether a replace took it out of the session.")
+    superseded: bool = Field(
+        default=False, description="Whether a replace took it out of the session."
+    )
 
 
 class Replacement(Input):
     rows: list[NewRow]
     expected_last_id: RowId | None = Field(
-        None, description="Refuse unless this is the newest row's id; 0 for an empty session."
+        default=None,
+        description="Refuse unless this is the newest row's id; 0 for an empty session.",
     )
 
     def check(self, last_id: int) -> None:
@@ -160,7 +163,9 @@ class ModelMessage(BaseModel):
     calls: list[Call] = []
     call_id: str = ""
     is_error: bool = False
-    interrupted: bool = Field(False, description="A result that stands in for a missing one.")
+    interrupted: bool = Field(
+        default=False, description="A result that stands in for a missing one."
+    )
     is_summary: bool = False
 
 
@@ -168,24 +173,32 @@ class Policy(Input):
     """When and how a session is compacted."""
 
     trigger: Literal["tiers", "messages", "tokens", "ratio", "off"] = Field(
-        "tiers", description="With no known window: `tokens` if that is set, else `messages`."
+        default="tiers",
+        description="With no known window: `tokens` if that is set, else `messages`.",
     )
     strategy: Annotated[str, AfterValidator(_known_strategy)] = Field(
-        "auto", description="`auto` is `checkpoint` if a summary model is set up, else `digest`."
+        default="auto",
+        description="`auto` is `checkpoint` if a summary model is set up, else `digest`.",
     )
-    window: Positive | None = Field(None, description="By default the model's.")
-    max_output: Size = Field(0, description="The most that the agent lets a reply take.")
+    window: Positive | None = Field(default=None, description="By default the model's.")
+    max_output: Size = Field(default=0, description="The most that the agent lets a reply take.")
     max_messages: Annotated[int, Field(ge=2, le=MAX_SIZE)] = 20
-    max_tokens: Positive | None = Field(None, description="By default the emergency tier.")
-    ratio: float = Field(0.75, gt=0, le=1)
-    prune_above: Positive | None = Field(None, description="Clear old tool output past this size.")
-    fallback: bool = Field(True, description="Write a digest when a needed summary does not come.")
-    wait_seconds: float = Field(120, ge=0, le=3600, description="How long to wait for one.")
-    spill_bytes: Annotated[int, Field(ge=4000, le=MAX_SIZE)] = Field(
-        50_000, description="A longer tool result becomes a preview and an artifact id."
+    max_tokens: Positive | None = Field(default=None, description="By default the emergency tier.")
+    ratio: float = Field(default=0.75, gt=0, le=1)
+    prune_above: Positive | None = Field(
+        default=None, description="Clear old tool output past this size."
     )
-    focus: str = Field("", max_length=FOCUS_CHARACTERS, pattern=r"^[^\x00]*$")
-    checks: list[Line] = Field([], max_length=100, description="More commands that run tests.")
+    fallback: bool = Field(
+        default=True, description="Write a digest when a needed summary does not come."
+    )
+    wait_seconds: float = Field(default=120, ge=0, le=3600, description="How long to wait for one.")
+    spill_bytes: Annotated[int, Field(ge=4000, le=MAX_SIZE)] = Field(
+        default=50_000, description="A longer tool result becomes a preview and an artifact id."
+    )
+    focus: str = Field(default="", max_length=FOCUS_CHARACTERS, pattern=r"^[^\x00]*$")
+    checks: list[Line] = Field(
+        default=[], max_length=100, description="More commands that run tests."
+    )
 
 
 class Setup(Input):
@@ -193,15 +206,16 @@ class Setup(Input):
 
     title: Line | None = None
     project: Annotated[str, Field(max_length=600, pattern=r"^[^\x00]*$")] | None = Field(
-        None, description="The working directory."
+        default=None, description="The working directory."
     )
     model: Line | None = None
     system: str | None = None
     tools: list[Annotated[Json, AfterValidator(_named_tool)]] | None = Field(
-        None, description="In OpenAI's shape or Anthropic's."
+        default=None, description="In OpenAI's shape or Anthropic's."
     )
     reasoning: Json | None = Field(
-        None, description='Such as {"reasoning_effort": "high"}, so that a summary hits the cache.'
+        default=None,
+        description='Such as {"reasoning_effort": "high"}, so that a summary hits the cache.',
     )
     policy: Policy | None = None
 
@@ -216,12 +230,14 @@ class Block(Input):
 class Usage(Input):
     """What the provider billed for one request."""
 
-    input: Size = Field(0, description="Fresh input only, with nothing cached.")
+    input: Size = Field(default=0, description="Fresh input only, with nothing cached.")
     cache_read: Size = 0
     cache_write: Size = 0
-    cache_write_1h: Size = Field(0, description="The part of `cache_write` kept for an hour.")
+    cache_write_1h: Size = Field(
+        default=0, description="The part of `cache_write` kept for an hour."
+    )
     output: Size = 0
-    model: Line = Field("", description="By default the session's.")
+    model: Line = Field(default="", description="By default the session's.")
 
     @model_validator(mode="after")
     def _part_within_whole(self) -> Self:
@@ -232,7 +248,9 @@ class Usage(Input):
 
 class ContextRequest(Input):
     format: WireFormat = "openai"
-    overflow: bool = Field(False, description="The provider refused the last context as too long.")
+    overflow: bool = Field(
+        default=False, description="The provider refused the last context as too long."
+    )
 
 
 class Firing(BaseModel):
