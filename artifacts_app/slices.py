@@ -65,12 +65,12 @@ def _first_character_length(data: bytes) -> int:
     return len(text[0].encode())
 
 
-def spill_notice(uid: str, preview: Slice, *, tool: str = "") -> str:
+def spill_notice(uid: str, preview: Slice, *, tool: str = "", program: str = "kramweb") -> str:
     """Stands in for a large output. With `tool`, it says to read on with that tool."""
     heading = f"[Output of {preview.size:,} bytes saved as artifact {uid}."
     if preview.next_offset is None:
         return f"{heading}]\n{preview.text}"
-    read_on = f"kramweb artifact read {uid} --offset {preview.end}"
+    read_on = f"{program} artifact read {uid} --offset {preview.end}"
     if tool:
         read_on = f'{tool}(id="{uid}", offset={preview.end})'
     return (

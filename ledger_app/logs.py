@@ -22,7 +22,7 @@ _CALL_FIELDS = (
     *("request__at", "request__model", "position", "number", "request__session"),
     *(f"request__{name}" for name in USAGE_FIELDS),
 )
-LONG_FIELDS = ("summary", "replacements", "carried", "head_keys", "kept_keys", "details", "error")
+_BLOCK_FIELDS = ("at", "block", "tokens", "replaced_tokens")
 _TOOK_EFFECT = (Compaction.State.APPLIED, Compaction.State.UNDONE)
 
 # By compaction uid: where a rewind left it behind, and its summary's tokens.
@@ -62,15 +62,11 @@ class LogReader:
                 is_outgrown=earlier is not None and earlier.at > resumed.at,
                 pays_summary=False,
             )
-            # A compaction at the head of the file is ours, written in the agent's format.
-            cuts = [
-                realized,
-                *(c for c in cuts if c.source is Source.KRAMWEB or c.first_call(calls)),
-            ]
+            cuts = [realized, *cuts]
         return Log(
             calls=calls,
             cuts=cuts,
-            blocks=[Block(*row) for row in injections.values_list("at", "block", "tokens")],
+            blocks=[Block(*row) for row in injections.values_list(*_BLOCK_FIELDS)],
             window=self.session.window,
             earlier=earlier,
         )
@@ -127,7 +123,7 @@ class LogReader:
 
     @cached_property
     def _compactions(self) -> list[Compaction]:
-        rows = Compaction.objects.filter(session=self.session).defer(*LONG_FIELDS)
+        rows = Compaction.objects.filter(session=self.session).without_handovers().light()
         return list(
             rows.annotate(
                 summary_length=Length("summary"), usage_estimated=F("details__usage_estimated")
@@ -177,7 +173,7 @@ class LogReader:
             origin=Compaction.Origin.KRAMWEB,
             session__owner=self.session.owner_id,
         )
-        return ours.defer(*LONG_FIELDS).first()
+        return ours.light().first()
 
     def _steps_for(self, since: datetime, until: datetime | None) -> QuerySet[Step]:
         recent = Request.objects.filter(session=self.session, at__gte=since)
@@ -217,7 +213,7 @@ def _handed_on(resumed: Compaction) -> int:
         session=resumed.session_id, at__lt=resumed.at, is_abandoned=False
     ).exclude(state__in=(Compaction.State.DRAFT, Compaction.State.FAILED))
     removed = 0
-    for row in earlier.defer(*LONG_FIELDS).order_by("-position", "-at"):
+    for row in earlier.light().order_by("-position", "-at"):
         if row.origin == Compaction.Origin.AGENT:
             break
         if row.undone_at is None or row.undone_at > resumed.at:

@@ -55,7 +55,7 @@ def saving_items(figures: Figures) -> list[StatementItem]:
     return [
         StatementItem(
             "Avoided",
-            "History that later requests no longer sent",
+            "History and output that later requests no longer sent",
             figures.avoided_tokens,
             figures.saved(figures.avoided_pico),
         ),

@@ -4,6 +4,7 @@ from django.apps import AppConfig
 
 RECEIVERS = (
     "sessions_app.artifact_titles",
+    "sessions_app.hints.notes",
     "sessions_app.search.saved",
     "sessions_app.search.scrubbing",
     "sessions_app.store.sessions",

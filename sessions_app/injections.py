@@ -12,13 +12,21 @@ from sessions_app.signals import usage_changed
 
 @transaction.atomic
 def record_injection(
-    session: Session, block: str, tokens: int, *, kind: str = "", at: datetime | None = None
+    session: Session,
+    block: str,
+    tokens: int,
+    *,
+    kind: str = "",
+    at: datetime | None = None,
+    replaced_tokens: int = 0,
 ) -> None:
     """Set the whole size of a block from now on; 0 says that it has left the context."""
     at = at or timezone.now()
     earlier = session.injections.filter(block=block, at__lte=at).order_by("at", "pk").last()
     if tokens != (earlier.tokens if earlier else 0):
-        Injection.objects.create(session=session, at=at, block=block, tokens=tokens, kind=kind)
+        session.injections.create(
+            at=at, block=block, tokens=tokens, kind=kind, replaced_tokens=replaced_tokens
+        )
         usage_changed.send(Injection, changes={session.pk: at})
 
 

@@ -8,6 +8,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("sessions_app.browsing.urls")),
     path("", include("sessions_app.onboarding.urls")),
     path("", include("sessions_app.preferences.urls")),
+    path("", include("sessions_app.hints.urls")),
     path("", include("sessions_app.search.urls")),
     path("", include("sessions_app.compaction.urls")),
     path("", include("sessions_app.compaction.loss.urls")),

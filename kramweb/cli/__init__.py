@@ -22,6 +22,8 @@ COMMANDS = {
     "export": "export",
     "resume": "resume",
     "token": "token",
+    "mcp": "hooks",
+    "hooks": "hooks",
     "worker": "serve",
     "search": "search",
     "artifact": "artifacts",

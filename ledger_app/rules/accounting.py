@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import accumulate
 
@@ -80,7 +80,7 @@ def savings(log: Log, prices: PriceList, since: datetime | None = None) -> Itera
             yield from _summary_lines(log, cut, prices)
 
     removed = removals(log)
-    blocks = _Injected(log.blocks)
+    blocks = _Injected(_with_endings(log))
     for index, call in enumerate(log.calls):
         if call.is_own and (since is None or call.at >= since):
             yield from _Request(log, index, removed, prices).lines(blocks)
@@ -106,7 +106,7 @@ class _Request:
         if change and not self.changed_by:
             self.is_cold = had_expired(self.previous, self.call)
 
-        for (source, uid), tokens in self._avoided().items():
+        for (source, uid), tokens in self._avoided(blocks.replaced_at(self.call.at)).items():
             yield self._line(Item.AVOIDED, source, uid, tokens)
         if injected:
             yield self._line(Item.INJECTED, Source.KRAMWEB, "", injected)
@@ -133,10 +133,12 @@ class _Request:
                     return removal.cut
         return None
 
-    def _avoided(self) -> Counter[tuple[Source, str]]:
+    def _avoided(self, replaced: int) -> Counter[tuple[Source, str]]:
         """Newest first, until the request would no longer have fitted in the window."""
         avoided: Counter[tuple[Source, str]] = Counter()
         room = self.window - self.call.usage.context if self.window else None
+        if replaced := replaced if room is None else min(replaced, max(room, 0)):
+            avoided[Source.KRAMWEB, ""] = replaced
         agents_summary: Cut | None = None
         for removal in reversed(self.removed):
             cut = removal.cut
@@ -164,21 +166,49 @@ class _Request:
         return Line(item, source, compaction, self.call, tokens, pico, price, self.is_cold)
 
 
+def _with_endings(log: Log) -> list[Block]:
+    """The agent's own summary ends the blocks that a request had carried before it.
+
+    Its clearing of old output only ends their saving: it might have cleared the original too.
+    """
+    blocks = list(log.blocks)
+    for cut in log.cuts if blocks else ():
+        index = cut.first_call(log.calls)
+        if cut.source is Source.AGENT and index:
+            last = log.calls[index - 1].at
+            at = max(cut.at, last + timedelta.resolution)
+            standing = {block.name: block for block in blocks if block.at <= at}
+            carried = {block.name for block in log.blocks if block.at <= last}
+            blocks += (
+                Block(at, name, 0 if cut.covers else block.tokens)
+                for name, block in standing.items()
+                if name in carried and block.tokens
+            )
+            blocks.sort(key=lambda block: block.at)
+    return blocks
+
+
 class _Injected:
     """The injected blocks over time."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._times = [block.at for block in blocks]
-        sizes: dict[str, int] = {}
-        changes = []
+        latest: dict[str, Block] = {}
+        changes, replacements = [], []
         for block in blocks:
-            changes.append(block.tokens - sizes.get(block.name, 0))
-            sizes[block.name] = block.tokens
+            earlier = latest.get(block.name) or Block(block.at, block.name, 0)
+            changes.append(block.tokens - earlier.tokens)
+            replacements.append(block.replaced_tokens - earlier.replaced_tokens)
+            latest[block.name] = block
+        self._replaced = [0, *accumulate(replacements)]
         self._sizes = [0, *accumulate(changes)]
         self._churn = [0, *accumulate(map(abs, changes))]
 
     def size_at(self, moment: datetime) -> int:
         return self._sizes[bisect_right(self._times, moment)]
+
+    def replaced_at(self, moment: datetime) -> int:
+        return self._replaced[bisect_right(self._times, moment)]
 
     def changed_between(self, first: datetime, last: datetime) -> int:
         """The tokens that came or went."""

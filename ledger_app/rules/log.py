@@ -69,6 +69,7 @@ class Block(Struct, frozen=True):
     at: datetime
     name: str
     tokens: int
+    replaced_tokens: int = 0  # of output that would have been sent in its place
 
 
 class Log(Struct, frozen=True, kw_only=True):

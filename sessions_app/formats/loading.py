@@ -1,4 +1,4 @@
-"""Reading a whole session into memory, with no database. For tests and benchmarks."""
+"""Reading a whole session into memory, with no database."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,6 +1,7 @@
 from sessions_app.models.compaction import Compaction
 from sessions_app.models.injection import Injection
 from sessions_app.models.message import BodyBlock, Message
+from sessions_app.models.note import Mining, Note
 from sessions_app.models.push import PushedBlock
 from sessions_app.models.request import Request, Step
 from sessions_app.models.session import Project, Session, SuggestedTitle
@@ -13,6 +14,8 @@ __all__ = [
     "Compaction",
     "Injection",
     "Message",
+    "Mining",
+    "Note",
     "Project",
     "PushedBlock",
     "Receipt",

@@ -11,6 +11,7 @@ class Injection(models.Model):
     at = models.DateTimeField(default=timezone.now)
     block = models.CharField(max_length=100)
     tokens = models.PositiveIntegerField()
+    replaced_tokens = models.PositiveIntegerField(default=0)  # of output that it stands in for
     kind = models.CharField(max_length=40, blank=True)  # of the hint that made the block grow
 
     objects = SessionPartQuerySet["Injection"].as_manager()

@@ -5,6 +5,7 @@ from kramweb.client import tool_part
 from sessions_app.compaction import service
 from sessions_app.compaction.options import Options
 from sessions_app.ingest.sync import sync_paths
+from sessions_app.hints import notes
 from sessions_app.models import Session
 from tests.agent import LocalClient
 from tests.logs import ClaudeLog
@@ -37,6 +38,7 @@ def owner(actor, run_jobs):
     client.ids = {
         "name": SECRET,
         "block": "tasks",
+        "note_id": notes.add(actor, "/work/shop", "fact", SECRET, file_path="a.py").pk,
         "session": session.uid,
         "message_id": message_id,
         "job_id": job.pk,

@@ -17,9 +17,10 @@ get_last_assistant_message update_message prepare_context"""
 OWN = """list_projects list_sessions list_artifacts upload_artifact get_artifact_usage
 list_artifact_collections search list_stored_sessions list_stored_messages count_messages
 get_model_view get_artifact_read_tool read_ledger read_findings configure_session
-delete_stored_session save_message replace_messages record_usage set_block"""
+delete_stored_session save_message replace_messages record_usage set_block list_notes"""
 # It needs a right that the token was not given.
-REFUSED = "list_pushed_files push_bytes"
+REFUSED = """list_pushed_files push_bytes add_note remove_note mine_notes book_hook_additions
+keep_hook_output"""
 
 EXPECTED = {
     **dict.fromkeys(ABSENT.split(), (404,)),
@@ -27,6 +28,9 @@ EXPECTED = {
     **dict.fromkeys(REFUSED.split(), (403,)),
 }
 BODIES = {
+    "add_note": {"project": "/work/shop", "text": "changed", "file_path": "a.py"},
+    "book_hook_additions": {"session_id": "s", "project": "/work/shop", "additions": []},
+    "keep_hook_output": {"session_id": "s", "project": "/work/shop", "text": "changed"},
     "pin_message": {"key": "1.1.0"},
     "update_message": {"content": "changed"},
     "save_message": {"role": "user", "content": "changed"},

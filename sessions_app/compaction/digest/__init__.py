@@ -1,6 +1,6 @@
 """A summary written from the transcript itself, with no model."""
 
-from sessions_app.compaction.digest.gaps import add_missing_facts, list_dropped
+from sessions_app.compaction.digest.gaps import add_missing_facts, list_dropped, list_standing_rules
 from sessions_app.compaction.digest.page import FRAMING, framed
 from sessions_app.compaction.digest.requests import typed_text
 from sessions_app.compaction.digest.todos import Todo, find_todos
@@ -13,6 +13,7 @@ __all__ = [
     "find_todos",
     "framed",
     "list_dropped",
+    "list_standing_rules",
     "typed_text",
     "write_digest",
 ]

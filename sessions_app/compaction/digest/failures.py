@@ -108,12 +108,15 @@ def _line(words: list[str]) -> str:
     return shorten(" ".join(quoted).replace("`", "'"), 140)
 
 
+def commands_run(step: Step) -> list[str]:
+    """Its simple commands, but for those that only look."""
+    return [_line(words) for words in step.programs if not _LOOKERS.fullmatch(words[0])]
+
+
 def ran_a_check(step: Step) -> bool:
     """Whether it ran a check to its end, and the output shows no failure."""
     is_settled = not (_RUNNING.search(step.output[:600]) or _CHECK_FAILED.search(step.output))
-    return is_settled and any(
-        is_check(_line(w)) for w in step.programs if not _LOOKERS.fullmatch(w[0])
-    )
+    return is_settled and any(map(is_check, commands_run(step)))
 
 
 def is_check(line: str) -> bool:

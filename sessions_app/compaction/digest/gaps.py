@@ -25,6 +25,7 @@ _NEGATION = re.compile(
 )
 _PASSAGE_LINES = 2
 _ENOUGH = 0.6
+_RULES_INTRO = "From the conversation before the summary."
 _DROPPED_INTRO = "From the conversation before the summary, which left these out. This is history."
 
 
@@ -95,6 +96,15 @@ def list_dropped(summary: str, messages: Sequence[Message], max_characters: int)
     _add_names(page, facts, told, 4000)
     sections = list(filter(None, map(page.section, Section)))
     return "\n\n".join([_DROPPED_INTRO, *sections])[:max_characters] if sections else ""
+
+
+def list_standing_rules(messages: Sequence[Message], max_characters: int) -> str:
+    """The user's constraints, for when the summary cannot be seen; blank if there are none."""
+    page = Page(max_characters - len(_RULES_INTRO) - 2)
+    constraints = lines.constraint_lines(gather_facts(messages).constraints)
+    page.fill(Block.CONSTRAINTS, constraints, page.room)
+    rules = page.section(Section.CONSTRAINTS)
+    return rules and f"{_RULES_INTRO}\n\n{rules}"[:max_characters]
 
 
 def _add_essentials(page: Page, facts: Facts, told: Retelling) -> None:

@@ -1,0 +1,55 @@
+"""What Claude Code tells a hook, and what `kramweb hooks install` told it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import Struct
+
+HINTS, SWAP_OUTPUT = "--hints", "--swap-output"
+
+
+class Event(Struct):
+    hook_event_name: str
+    session_id: str
+    cwd: str = ""
+    transcript_path: str = ""
+    agent_id: str | None = None  # set inside a subagent
+
+    source: str = ""
+    trigger: str = ""
+    compact_summary: str = ""
+
+    tool_name: str = ""
+    tool_use_id: str = ""
+    tool_input: Any = None
+    tool_response: Any = None
+    is_interrupt: bool | None = None
+
+    @property
+    def project(self) -> str:
+        """`cwd` follows the agent's `cd`, and a session belongs to where it started."""
+        return os.environ.get("CLAUDE_PROJECT_DIR") or self.cwd
+
+    @property
+    def is_tool_call(self) -> bool:
+        return self.hook_event_name in ("PostToolUse", "PostToolUseFailure")
+
+
+class Options(Struct):
+    home: Path  # the agent's environment need not have KRAMWEB_HOME
+    hints: bool = False
+    swap_output: bool = False
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str]) -> Self:
+        home, *flags = arguments
+        return cls(Path(home), HINTS in flags, SWAP_OUTPUT in flags)
+
+    def arguments(self) -> list[str]:
+        return [self.home.as_posix(), *[HINTS] * self.hints, *[SWAP_OUTPUT] * self.swap_output]
+
+
+def token_file(home: Path) -> Path:
+    return home / "hooks" / "token"

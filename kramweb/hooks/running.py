@@ -1,0 +1,150 @@
+"""One run of the hook.
+
+It speaks only once kramweb has answered, and books only what it has said.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+import msgspec
+
+from kramweb.hooks import swapping, todos
+from kramweb.hooks.events import Event, Options
+from kramweb.hooks.server import Server, Unreachable
+from kramweb.hooks.state import Addition, State, Text, remembered, state_file
+from sessions_app.context.estimate import text_tokens
+from sessions_app.hints.rules import LINE_CHARACTERS, MOST_HINTS, Hint
+
+TOOL_SECONDS, OTHER_SECONDS = 0.5, 2.0
+# Claude Code takes 10,000 characters from a hook, and hints may share them.
+CONTEXT_CHARACTERS = 10_000 - MOST_HINTS * (LINE_CHARACTERS + 1)
+RULE_CHARACTERS = 3000
+
+
+def run(arguments: Sequence[str], given: bytes, output: IO[bytes]) -> None:
+    options, event = Options.parse(arguments), _read_event(given)
+    path = state_file(options.home, event)
+    is_routine = event.is_tool_call or event.hook_event_name == "UserPromptSubmit"
+    has_work = options.hints or (options.swap_output and swapping.long_output(event))
+    if not (event.session_id and event.project) or (is_routine and not (has_work or path.exists())):
+        return
+    usual = TOOL_SECONDS if event.is_tool_call else OTHER_SECONDS
+    seconds = float(os.environ.get("KRAMWEB_HOOK_TIMEOUT") or usual)
+    with remembered(path, seconds) as state:
+        Hook(options, event, state, Server(options.home, event, seconds), output).run()
+
+
+def _read_event(given: bytes) -> Event:
+    try:
+        return msgspec.json.decode(given, type=Event)
+    except (msgspec.DecodeError, UnicodeDecodeError):  # output that was cut inside a character
+        mended = json.dumps(json.loads(given.decode(errors="replace")), ensure_ascii=False)
+        return msgspec.json.decode(mended.encode(errors="replace"), type=Event)
+
+
+class Hook:
+    def __init__(
+        self, options: Options, event: Event, state: State, server: Server, output: IO[bytes]
+    ) -> None:
+        self.options, self.event, self.state = options, event, state
+        self.server, self.output = server, output
+
+    def run(self) -> None:
+        event, state = self.event, self.state
+        if self.options.hints:
+            self._ask_for_notes()
+        match event.hook_event_name:
+            case "PreCompact":
+                state.is_manual_compaction, state.restored = event.trigger == "manual", ""
+                state.waiting = [text for text in state.waiting if text.kind]
+            case "SessionStart" if event.source == "compact":
+                self._restore_at_once()
+                self._speak()
+            case "PostCompact":
+                self._restore_the_rest()
+            case "UserPromptSubmit":
+                self._speak()
+            case "PostToolUse" | "PostToolUseFailure":
+                self._after_tool()
+            case "Stop" if self.options.hints:
+                # Speaking now would force another turn, so it waits for the next prompt.
+                self._hint(state.hinter.after_goal(todos.open_tasks(state)))
+        self._book()
+
+    def _ask_for_notes(self) -> None:
+        if self.event.hook_event_name == "SessionStart" or not self.state.has_asked_for_notes:
+            self.state.has_asked_for_notes = True
+            with suppress(Unreachable):
+                self.server.mine_notes()
+
+    def _restore_at_once(self) -> None:
+        """Claude Code runs this hook before it shows anybody the summary.
+
+        After `/compact`, the next prompt is soon enough. After an automatic compaction the agent
+        acts first, so it is given the user's rules whether or not the summary kept them.
+        """
+        from kramweb.hooks.restoring import History
+
+        state, history = self.state, History(self.event.transcript_path)
+        if history.logged_summary:
+            state.restored = history.dropped_by(history.logged_summary, CONTEXT_CHARACTERS)
+        else:
+            state.restored = "" if state.is_manual_compaction else history.rules(RULE_CHARACTERS)
+        self._queue_restored(state.restored, keep_earlier=False)
+
+    def _restore_the_rest(self) -> None:
+        """This hook is told the summary, but cannot add to the context."""
+        from kramweb.hooks.restoring import History
+
+        state = self.state
+        told = f"{self.event.compact_summary}\n{state.restored}"
+        room = CONTEXT_CHARACTERS - len(state.restored) - 1
+        dropped = History(self.event.transcript_path).dropped_by(told, room) if room > 0 else ""
+        self._queue_restored(dropped, keep_earlier=True)
+        state.is_manual_compaction, state.restored = False, ""
+
+    def _queue_restored(self, text: str, *, keep_earlier: bool) -> None:
+        kept = [waiting for waiting in self.state.waiting if waiting.kind or keep_earlier]
+        self.state.waiting = [*kept, Text(text)] if text else kept
+
+    def _after_tool(self) -> None:
+        event, state = self.event, self.state
+        failed = event.hook_event_name == "PostToolUseFailure"
+        if self.options.hints and not event.is_interrupt:
+            if event.tool_name in todos.TOOLS and not failed:
+                todos.note_call(state, event)
+            state.hinter.project = event.project
+            find = self.server.find_notes
+            self._hint(state.hinter.after_tool(event.tool_name, event.tool_input, failed, find))
+        self._speak(swapping.swap(event, self.server) if self.options.swap_output else None)
+
+    def _hint(self, hint: Hint | None) -> None:
+        if hint:
+            self.state.waiting.append(Text(hint.line, hint.kind))
+
+    def _speak(self, swapped: Text | None = None) -> None:
+        state = self.state
+        if not (state.waiting or swapped):
+            return
+        if not swapped:
+            self.server.book([])  # raises if kramweb is down, and then the text waits
+        reply: dict[str, Any] = {"hookEventName": self.event.hook_event_name}
+        if state.waiting:
+            reply["additionalContext"] = "\n".join(text.text for text in state.waiting)
+        if swapped:
+            streams = {"stdout": swapped.text, "stderr": ""}
+            reply["updatedToolOutput"] = self.event.tool_response | streams
+        self.output.write(msgspec.json.encode({"hookSpecificOutput": reply}))
+        self.output.flush()
+        for said in filter(None, [*state.waiting, swapped]):
+            state.unbooked.append(Addition(text_tokens(said.text), said.kind, said.replaced_tokens))
+        state.waiting = []
+
+    def _book(self) -> None:
+        """What cannot be booked now goes with a later run."""
+        if self.state.unbooked:
+            self.server.book(self.state.unbooked)
+            self.state.unbooked = []

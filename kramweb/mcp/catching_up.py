@@ -1,0 +1,38 @@
+"""Keeps the store current for the MCP server, which cannot count on a running dashboard."""
+
+import logging
+from threading import Lock, Thread
+
+from django.db import DatabaseError, connections
+
+from kramweb.core.access import Actor
+from kramweb.core.errors import KramwebError
+from sessions_app.ingest.sync import sync_paths
+
+logger = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 10
+
+
+class CatchUp:
+    def __init__(self, actor: Actor) -> None:
+        self.actor, self._thread, self._lock = actor, Thread(), Lock()
+
+    def wait(self) -> bool:
+        """Import what the agents have written. A long import goes on, and this returns False."""
+        if not self.actor.is_local:
+            return True
+        with self._lock:
+            if not self._thread.is_alive():
+                self._thread = Thread(target=self._sync, daemon=True)
+                self._thread.start()
+        self._thread.join(PATIENCE_SECONDS)
+        return not self._thread.is_alive()
+
+    def _sync(self) -> None:
+        try:
+            sync_paths(self.actor)
+        except (KramwebError, DatabaseError) as error:
+            logger.warning("New sessions could not be imported: %s", error)
+        finally:
+            connections.close_all()
