@@ -151,7 +151,7 @@ USE_TZ = True
 TIME_ZONE = system_zone_name()
 
 JOBS_CELERY_APP = "kramweb.celery.app"
-CELERY_BROKER_URL = env("BROKER_URL", "memory://")
+CELERY_BROKER_URL = env("BROKER_URL", "memory://localhost")
 if not env("BROKER_URL"):
     CELERY_BROKER_TRANSPORT = "kramweb.core.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"path": str(HOME / "broker.sqlite3")}

@@ -1,15 +1,20 @@
 """The one command, as real processes."""
 
+import os
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from urllib.request import urlopen
 
 import psutil
 import pytest
 
+from sessions_app.ingest.pool import BYTES_WORTH_A_PROCESS
 from tests.logs import ClaudeLog
-from tests.product import wait_for
+from tests.product import Product, wait_for
+
+IN_A_TERMINAL = {"start_new_session": True, "stderr": subprocess.PIPE, "text": True}
 
 
 def get(product, path):
@@ -58,3 +63,46 @@ def test_the_worker_does_not_outlive_a_killed_server(product):
         worker = worker_of(server)
         server.kill()
         wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "sigterm"])
+def test_a_stop_during_the_first_migration_leaves_nothing_behind(product, stop):
+    server = product.popen("--no-browser", "--port", "0", **IN_A_TERMINAL)
+    worker = worker_of(server)
+    wait_for((product.store / "kramweb.sqlite3-wal").exists)
+    os.killpg(server.pid, stop)
+    assert "Traceback" not in server.communicate(timeout=60)[1]
+    assert not worker.is_running()
+    assert product.json("doctor")["sound"]
+
+
+def parser_of(command):
+    def find():
+        with suppress(psutil.Error):
+            children = psutil.Process(command.pid).children()
+            return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+    return wait_for(find)[0]
+
+
+@pytest.mark.skipif(not hasattr(os, "killpg"), reason="needs POSIX signals")
+def test_an_import_stops_cleanly_at_ctrl_c_and_outlives_a_parser(product):
+    ClaudeLog().turns(40, output_characters=BYTES_WORTH_A_PROCESS // 39).write(product.home)
+    stopped = product.popen("sync", **IN_A_TERMINAL)
+    parser = parser_of(stopped)
+    os.killpg(stopped.pid, signal.SIGINT)  # as the parser starts
+    assert stopped.communicate(timeout=60)[1].strip() == "Aborted!"
+    assert not parser.is_running()
+
+    again = product.popen("sync", stdout=subprocess.PIPE, text=True)
+    parser_of(again).kill()
+    assert again.communicate(timeout=120)[0] == "Imported 1 file.\n"
+
+
+def test_a_database_that_is_down_is_one_sentence(home):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgres://kramweb@127.0.0.1:{deaf.getsockname()[1]}/kramweb"
+        worker = Product(home, KRAMWEB_DATABASE_URL=url).popen("worker", stderr=subprocess.PIPE)
+        assert worker.communicate(timeout=60)[1].startswith(b"Error: The database failed")

@@ -42,18 +42,14 @@ def with_actor(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*args: Any, **options: Any) -> None:
-        from django.db import InterfaceError, OperationalError
+        open_store()
+        from django.utils import timezone
 
-        try:
-            open_store()
-            from django.utils import timezone
+        from kramweb.core.config import time_zone
+        from kramweb.core.database import failures_explained
 
-            from kramweb.core.config import time_zone
-
-            with timezone.override(time_zone()):
-                command(_actor(), *args, **options)
-        except (OperationalError, InterfaceError) as error:
-            raise KramwebError(f"The database failed: {' '.join(str(error).split())}.") from error
+        with failures_explained(), timezone.override(time_zone()):
+            command(_actor(), *args, **options)
 
     return run
 

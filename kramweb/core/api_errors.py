@@ -4,12 +4,12 @@ import logging
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
-from django.db import DataError, InterfaceError, OperationalError
+from django.db import DataError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from ninja import errors as ninja_errors
 
-from kramweb.core import limits
+from kramweb.core import database, limits
 from kramweb.core.api import error_response
 from kramweb.core.config import BadConfig, config
 from kramweb.core.errors import Forbidden, KramwebError, NotFound, TooLarge, Unavailable
@@ -55,7 +55,7 @@ def _explained(error: Exception) -> KramwebError:
             return InvalidInput("A value is out of range, too long or holds a NUL character.")
         case ninja_errors.HttpError() | SuspiciousOperation() | MultiPartParserError():
             return KramwebError(f"The request is malformed: {str(error).rstrip('.')}.")
-        case OperationalError() | InterfaceError():
+        case _ if isinstance(error, database.FAILURES):
             logger.warning("The database failed: %s", error)
             return Unavailable("The database is busy or out of reach; try again.")
     raise error

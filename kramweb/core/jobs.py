@@ -12,12 +12,10 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
-from kramweb.core import leases
+from kramweb.core import database, delivery, leases
 from kramweb.core.access import Actor
 from kramweb.core.errors import Cancelled, KramwebError
 from kramweb.core.models import Job
@@ -50,6 +48,13 @@ class Run:
         assert self.job.owner_id is not None, "a scheduled job has no actor"
         return Actor(self.job.owner_id, client=self.job.client)
 
+    @property
+    def follows_interruption(self) -> bool:
+        """Whether the last work under this lock stopped part of the way."""
+        others = Job.objects.filter(lock=self.job.lock, attempts__gt=0).exclude(pk=self.job.pk)
+        last = others.order_by("-pk").values_list("state", flat=True)
+        return self.job.attempts > 1 or last.first() not in (None, Job.State.DONE)
+
     def report(self, progress: Json, *, at_once: bool = False) -> None:
         """Publish progress. Reports that come in quick succession are not all stored."""
         if self._observer:
@@ -74,7 +79,7 @@ class JobKind:
 
     def enqueue(self, actor: Actor | None, lock: str, **arguments: Any) -> Job:
         job = self._queued(actor, lock, arguments)
-        transaction.on_commit(partial(dispatch, job.pk))
+        transaction.on_commit(partial(delivery.send, [job.pk]))
         return job
 
     def run_here(
@@ -106,7 +111,9 @@ class JobKind:
             "owner_id": actor.user_id if actor else None,
             "client": actor.client if actor else "",
         }
-        for job in Job.objects.filter(state=Job.State.QUEUED, **identity):
+        waiting = Job.objects.filter(state=Job.State.QUEUED, **identity).order_by("pk")
+        # Locked, or it could start before the caller commits what it is to work on.
+        for job in waiting.select_for_update() if connection.in_atomic_block else waiting:
             if job.arguments == arguments:
                 return job
         return Job.objects.create(arguments=arguments, **identity)
@@ -127,49 +134,52 @@ def kind(name: str) -> Callable[[Callable[..., Json]], JobKind]:
 
 def execute(job_id: int) -> None:
     """Run a delivered job. A second delivery finds nothing to claim."""
-    if job := leases.claim(job_id):
-        _perform(job, None)
+    try:
+        if job := leases.claim(job_id):
+            _perform(job, None)
+    except database.FAILURES as error:
+        logger.warning("Job %s has to wait. %s", job_id, database.describe_failure(error))
 
 
 def _perform(job: Job, observer: Observer | None) -> None:
-    outcome: Json
+    with leases.renewed(job):
+        outcome = _outcome_of(job, observer)
+        if outcome is None:
+            return
+        leases.held(job).update(finished_at=timezone.now(), **outcome)
+    waiting = Job.objects.filter(state=Job.State.QUEUED, lock=job.lock).order_by("pk")
+    delivery.send(list(waiting.values_list("pk", flat=True)[:1]))
+
+
+def _outcome_of(job: Job, observer: Observer | None) -> Json | None:
+    """How the job ended, or None if it is to be started again."""
     try:
-        with leases.renewed(job):
-            result = _kinds[job.kind].function(Run(job, observer), **job.arguments)
-        outcome = {"state": Job.State.DONE, "result": result}
+        result = _kinds[job.kind].function(Run(job, observer), **job.arguments)
     except LeaseLost:
-        return
+        return None
     except Cancelled:
-        outcome = {"state": Job.State.CANCELLED}
+        return {"state": Job.State.CANCELLED}
     except KeyboardInterrupt:
         leases.held(job).update(state=Job.State.CANCELLED, finished_at=timezone.now())
         raise
     except KramwebError as error:
-        outcome = {"state": Job.State.FAILED, "error": str(error)}
-    except (OperationalError, InterfaceError) as error:
-        logger.warning("The database failed during %s: %s", job, error)
+        cause = str(error)
+    except database.FAILURES as error:
+        cause = database.describe_failure(error)
         connection.close_if_unusable_or_obsolete()
-        leases.release(job, f"the database failed ({error}).")
-        return
+        # Another attempt finds the disk as full, and may pay for a summary again.
+        if not database.is_disk_full(error):
+            leases.release(job, cause)
+            logger.warning("The %s was interrupted. %s", job, cause)
+            return None
     except OSError as error:
-        outcome = {"state": Job.State.FAILED, "error": f"The job failed: {error}."}
+        cause = f"The job failed: {error}."
     except Exception as error:
         logger.exception("%s failed", job)
-        outcome = {"state": Job.State.FAILED, "error": f"The job failed unexpectedly: {error!r}."}
-    leases.held(job).update(finished_at=timezone.now(), **outcome)
-    waiting = Job.objects.filter(state=Job.State.QUEUED, lock=job.lock).order_by("pk").first()
-    if waiting:
-        dispatch(waiting.pk)
-
-
-def dispatch(job_id: int) -> None:
-    from kombu.exceptions import KombuError
-
-    try:
-        app = import_string(settings.JOBS_CELERY_APP)
-        app.send_task("kramweb.core.tasks.run_job", [job_id], retry=False)
-    except KombuError as error:
-        logger.warning("Job %s waits for the broker to come back: %s", job_id, error)
+        cause = f"The job failed unexpectedly: {error!r}."
+    else:
+        return {"state": Job.State.DONE, "result": result}
+    return {"state": Job.State.FAILED, "error": cause}
 
 
 def cancel(job: Job) -> None:
@@ -184,8 +194,8 @@ def sweep() -> None:
     leases.release_abandoned()
     busy = Job.objects.filter(state=Job.State.RUNNING).values("lock")
     waiting = Job.objects.filter(state=Job.State.QUEUED).exclude(lock__in=busy)
-    for job_id in waiting.order_by("pk").values_list("pk", flat=True):
-        dispatch(job_id)
+    # Only an empty queue shows that their messages are lost.
+    delivery.send(list(waiting.order_by("pk").values_list("pk", flat=True)), longest_backlog=0)
     old = Job.objects.filter(finished_at__lt=timezone.now() - HISTORY)
     if old.exists():
         old.delete()

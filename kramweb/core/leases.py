@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import psutil
-from django.db import DatabaseError, IntegrityError, connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from kramweb.core import database
 from kramweb.core.models import Job
 
 logger = logging.getLogger(__name__)
@@ -20,22 +21,35 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=45)
 MAX_ATTEMPTS = 8
 
+# Claims that this process gave up while the database could not be told.
+_dropped: set[str] = set()
+
 
 def claim(job_id: int) -> Job | None:
     """Take a queued job, unless another process has it or its lock."""
     process = psutil.Process()
     holder = f"{socket.gethostname()} {process.pid} {process.create_time()} {secrets.token_hex(4)}"
     try:
-        with transaction.atomic():
-            claimed = Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
-                state=Job.State.RUNNING,
-                holder=holder,
-                lease_expires_at=timezone.now() + LEASE,
-                attempts=F("attempts") + 1,
-            )
+        with _dropped_on_failure(holder):
+            with transaction.atomic():
+                claimed = Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
+                    state=Job.State.RUNNING,
+                    holder=holder,
+                    lease_expires_at=timezone.now() + LEASE,
+                    attempts=F("attempts") + 1,
+                )
+            return Job.objects.get(pk=job_id) if claimed else None
     except IntegrityError:
         return None
-    return Job.objects.get(pk=job_id) if claimed else None
+
+
+@contextmanager
+def _dropped_on_failure(holder: str) -> Iterator[None]:
+    try:
+        yield
+    except database.FAILURES:
+        _dropped.add(holder)
+        raise
 
 
 def held(job: Job) -> QuerySet[Job]:
@@ -55,14 +69,15 @@ def renewed(job: Job) -> Iterator[None]:
         while not finished.wait(LEASE.total_seconds() / 5):
             try:
                 renew(job)
-            except DatabaseError as error:
+            except database.FAILURES as error:
                 logger.warning("Could not renew the lease of %s: %s", job, error)
             finally:
                 connection.close()
 
     threading.Thread(target=keep_renewing, name=f"lease-{job.pk}", daemon=True).start()
     try:
-        yield
+        with _dropped_on_failure(job.holder):
+            yield
     finally:
         finished.set()
 
@@ -72,12 +87,14 @@ def release(job: Job, reason: str) -> None:
     if job.attempts < MAX_ATTEMPTS:
         held(job).update(state=Job.State.QUEUED, holder="", lease_expires_at=None)
     else:
-        error = f"Gave up after {job.attempts} attempts: {reason}"
+        error = f"Gave up after {job.attempts} attempts. {reason}"
         held(job).update(state=Job.State.FAILED, error=error, finished_at=timezone.now())
 
 
 def is_abandoned(job: Job) -> bool:
     if job.lease_expires_at is None or job.lease_expires_at < timezone.now():
+        return True
+    if job.holder in _dropped:
         return True
     host, pid, started, _ = job.holder.rsplit(" ", 3)
     if host != socket.gethostname():
@@ -93,4 +110,5 @@ def is_abandoned(job: Job) -> bool:
 def release_abandoned() -> None:
     for job in Job.objects.filter(state=Job.State.RUNNING):
         if is_abandoned(job):
-            release(job, "the process that ran it stopped.")
+            release(job, "The process that ran it stopped.")
+            _dropped.discard(job.holder)

@@ -6,8 +6,3 @@ from kramweb.core import jobs
 @shared_task
 def run_job(job_id: int) -> None:
     jobs.execute(job_id)
-
-
-@shared_task
-def sweep_jobs() -> None:
-    jobs.sweep()

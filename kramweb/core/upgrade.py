@@ -1,5 +1,7 @@
 """Brings the database to this version of the program."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.core.management import call_command
@@ -8,12 +10,30 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 from filelock import FileLock
 
+from kramweb.core.database import failures_explained
 from kramweb.core.errors import KramwebError
 from kramweb.core.home import ensure_home
 
+LOCK_KEY = int.from_bytes(b"upgrades")
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with FileLock(ensure_home() / "migrate.lock"):
+            yield
+        return
+    # Hosts that start together share the database, and perhaps no folder.
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [LOCK_KEY])
+    try:
+        yield
+    finally:
+        connection.close()  # which unlocks, whatever state a failure left it in
+
 
 def upgrade_store() -> None:
-    with FileLock(ensure_home() / "migrate.lock"):
+    with failures_explained(), _alone():
         executor = MigrationExecutor(connection)
         loader = executor.loader
         known = {*loader.disk_migrations}

@@ -8,10 +8,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from django.db import connection, transaction
+from django.db import connection
 
 from artifacts_app import payloads
 from artifacts_app.models import Artifact
+from kramweb.core.database import one_moment
 from kramweb.core.errors import Conflict, KramwebError
 from kramweb.core.home import home
 from kramweb.core.upgrade import copy_sqlite
@@ -58,12 +59,11 @@ def _dump_sqlite(draft: Path) -> set[str]:
         return {row[0] for row in copy.execute(f"SELECT sha256 FROM {Artifact._meta.db_table}")}
 
 
-@transaction.atomic
+@one_moment()
 def _dump_postgresql(draft: Path) -> set[str]:
     if not shutil.which("pg_dump"):
         raise KramwebError("A backup of PostgreSQL needs pg_dump, which is not on the PATH.")
     with connection.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         cursor.execute("SELECT pg_export_snapshot()")
         snapshot = cursor.fetchone()[0]
     database = connection.settings_dict

@@ -15,7 +15,9 @@ from django.utils import timezone
 from artifacts_app import payloads
 from artifacts_app.models import Artifact
 from kramweb.core import leases
+from kramweb.core.database import one_moment
 from kramweb.core.models import Job
+from ledger_app import upkeep
 from sessions_app.blocks import Bodies
 from sessions_app.ingest.archive import iter_blocks
 from sessions_app.models import BodyBlock, Message, Session, Source
@@ -34,15 +36,16 @@ def check_database() -> Iterator[str]:
 
 
 def check_archive() -> Iterator[str]:
-    for source in Source.objects.filter(offset__gt=0).defer("reader_state").iterator(100):
-        checksum = 0
-        try:
-            for data in iter_blocks(source):
-                checksum = zlib.crc32(data, checksum)
-        except zstandard.ZstdError:
-            checksum = -1
-        if checksum != source.checksum:
-            yield f"The archived copy of {source} is damaged."
+    with one_moment():
+        for source in Source.objects.filter(offset__gt=0).defer("reader_state").iterator(100):
+            checksum = 0
+            try:
+                for data in iter_blocks(source):
+                    checksum = zlib.crc32(data, checksum)
+            except zstandard.ZstdError:
+                checksum = -1
+            if checksum != source.checksum:
+                yield f"The archived copy of {source} is damaged."
 
 
 def check_messages() -> Iterator[str]:
@@ -72,6 +75,13 @@ def check_artifacts() -> Iterator[str]:
             yield f"The content of {uid} is missing or damaged."
 
 
+def check_ledger() -> Iterator[str]:
+    upkeep.catch_up()  # as every reader of the ledger does; a changed price is no fault
+    with one_moment():
+        differences = upkeep.differences()
+    yield from (f"{text} `kramweb ledger --rebuild` mends that." for text in differences)
+
+
 def check_jobs() -> Iterator[str]:
     running = list(Job.objects.filter(state=Job.State.RUNNING))
     for job in filter(leases.is_abandoned, running):
@@ -89,6 +99,7 @@ CHECKS: dict[str, Callable[[], Iterator[str]]] = {
     "messages": check_messages,
     "search": check_search,
     "artifacts": check_artifacts,
+    "ledger": check_ledger,
     "jobs": check_jobs,
 }
 

@@ -42,7 +42,10 @@ def supervised_worker() -> Iterator[None]:
 def _start_worker() -> "subprocess.Popen[bytes]":
     # -P keeps the working directory's modules from shadowing ours.
     arguments = ["-P", "-m", "kramweb", "worker", "--beat", "--watch", "--supervised"]
-    return subprocess.Popen([sys.executable, *arguments], stdin=subprocess.PIPE)
+    # In a session of its own, Ctrl-C cannot reach it before it is ready to ignore that.
+    return subprocess.Popen(
+        [sys.executable, *arguments], stdin=subprocess.PIPE, start_new_session=True
+    )
 
 
 def _stop_worker(worker: "subprocess.Popen[bytes]") -> None:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import socket
 import threading
 import webbrowser
@@ -28,7 +27,6 @@ THREADS = 16
 def serve_web(
     host: str, port: int, *, open_browser: bool, demo: bool, require_login: bool, with_worker: bool
 ) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     _configure_access(host, require_login=require_login)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if with_worker:

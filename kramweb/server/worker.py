@@ -1,5 +1,6 @@
-"""The Celery worker, with the schedule and the folder watch as threads of its own."""
+"""The Celery worker, with the sweep, the schedule and the folder watch as threads of its own."""
 
+import logging
 import signal
 import threading
 import time
@@ -7,33 +8,38 @@ import warnings
 
 from celery import signals
 from celery.beat import EmbeddedService
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from django.db import DatabaseError, connection
 
 from kramweb.celery import app
 from kramweb.cli.common import note
 from kramweb.cli.sync import describe
-from kramweb.core import jobs
+from kramweb.core import database, jobs
 from kramweb.core.models import Job
 from kramweb.server.processes import exit_now
 from sessions_app.ingest.watch import watch as watch_folders
 
+logger = logging.getLogger(__name__)
+
 PROGRESS_SECONDS = 2
+SWEEP_SECONDS = 5
 
 
 def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
     warnings.simplefilter("ignore", SecurityWarning)
+    # At each reconnection, about late acknowledgements, which no task here uses.
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
 
     @signals.setup_logging.connect(weak=False)
     def keep_djangos_logging(**_: object) -> None:
-        pass
+        logging.getLogger("celery.worker.consumer.consumer").addFilter(_shorten_warning)
 
     @signals.worker_ready.connect(weak=False)
     def start_companions(**_: object) -> None:
         # Celery would wait for running jobs, which may take minutes and survive a stop anyway.
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop_signal, lambda *_: exit_now())
-        jobs.sweep()
+        threading.Thread(target=keep_sweeping, daemon=True).start()
         if beat:
             EmbeddedService(app, thread=True).start()
         if watch:
@@ -50,6 +56,27 @@ def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
         without_heartbeat=True,
     )
     worker.start()
+
+
+def _shorten_warning(record: logging.LogRecord) -> bool:
+    """Celery reconnects to a lost broker by itself, which needs no traceback."""
+    if record.levelno == logging.WARNING:
+        record.exc_info = None
+    return True
+
+
+def keep_sweeping() -> None:
+    """Every worker does, so that recovery needs neither the broker, beat nor a free thread."""
+    while True:
+        try:
+            jobs.sweep()
+        except database.FAILURES as error:
+            logger.warning("%s", database.describe_failure(error))
+            connection.close()
+        except Exception:
+            logger.exception("The sweep failed")
+            connection.close()
+        time.sleep(SWEEP_SECONDS)
 
 
 def narrate_first_import() -> None:

@@ -4,11 +4,11 @@ import logging
 from collections import defaultdict
 from pathlib import Path
 
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 
 from artifacts_app import store
 from artifacts_app.shapes import NewArtifact, StorageFailed
-from kramweb.core import bulk
+from kramweb.core import bulk, database
 from kramweb.core.errors import KramwebError
 from kramweb.core.jobs import Run
 from sessions_app import signals, windows
@@ -24,6 +24,7 @@ from sessions_app.search import index
 logger = logging.getLogger(__name__)
 
 State = Source.State
+STORE_FAILURES = (*database.FAILURES, StorageFailed)  # no file is to blame
 
 
 class Importer:
@@ -39,7 +40,7 @@ class Importer:
         """One transaction for all. If a file spoils it, that file fails alone."""
         try:
             self._commit(group)
-        except (OperationalError, InterfaceError, StorageFailed):
+        except STORE_FAILURES:
             raise
         except Exception as error:
             self.run.check()
@@ -141,7 +142,7 @@ class _Transaction:
             titles.suggest(task.owner_id, task.path, piece.batch.titles)
         is_new = session is None
         if session is None:
-            if piece.is_last and not piece.batch.rows and not piece.batch.bills:
+            if piece.is_last and not _has_content(piece):
                 return self._nothing_in(source, task, piece)
             session = self._create_session(task, piece)
         elif piece.is_first and not task.takes_over and _is_held_elsewhere(session, source):
@@ -237,6 +238,12 @@ class _Transaction:
             messages.drop_repeated_history(session)
             compactions.reattach_ours(session)
             sources.drop_repeated(session)
+
+
+def _has_content(piece: Piece) -> bool:
+    """A resumed file may hold only its summary."""
+    batch = piece.batch
+    return bool(batch.rows or batch.bills or (piece.info.resumed_compaction and batch.changes))
 
 
 def _is_held_elsewhere(session: Session, source: Source) -> bool:

@@ -7,6 +7,7 @@ import signal
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from threading import Condition, Thread
 
@@ -20,6 +21,8 @@ MAX_PROCESSES = 4  # the writer keeps up with no more
 # What may wait for the writer, and so the size of its transactions.
 READY_BYTES = 4_000_000
 READY_RESULTS = 100
+
+PARSER_STOPPED = "The process that was reading the file stopped."
 
 Result = tuple[Task, Outcome]
 
@@ -46,6 +49,13 @@ def _serve(pipe: Connection) -> None:
                 pipe.send_bytes(msgspec.msgpack.encode(outcome))
 
 
+def _shield_children() -> None:
+    """Keep Ctrl-C from the processes that this thread starts, until they can ignore it."""
+    if hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()  # first, as starting it unblocks the signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+
+
 class _Pool:
     def __init__(self, tasks: list[Task]) -> None:
         self.waiting = deque(tasks)
@@ -58,9 +68,9 @@ class _Pool:
 
     def results(self, processes: int) -> Iterator[list[Result]]:
         threads = [Thread(target=self._drive, daemon=True) for _ in range(processes)]
-        for thread in threads:
-            thread.start()
         try:
+            for thread in threads:
+                thread.start()
             while self.unfinished:
                 with self.changed:
                     self.changed.wait_for(lambda: self.ready or self.error)
@@ -74,13 +84,14 @@ class _Pool:
             with self.changed:
                 self.is_closed = True
                 self.changed.notify_all()
-            for thread in threads:
+            for thread in filter(Thread.is_alive, threads):
                 thread.join()
 
     def _drive(self) -> None:
         """Keep one process busy, and replace it if a file kills it."""
         context = multiprocessing.get_context("spawn")
         try:
+            _shield_children()
             while self.waiting and not self.is_closed:
                 pipe, far_end = context.Pipe()
                 process = context.Process(target=_serve, args=(far_end,), daemon=True)
@@ -114,8 +125,7 @@ class _Pool:
             except msgspec.ValidationError as error:
                 return self._hand_over(task, Failure(f"The file holds an odd value: {error}."))
             except (EOFError, OSError):
-                reason = "The process that was reading the file stopped."
-                return self._hand_over(task, Failure(reason, may_pass=True))
+                return self._hand_over(task, Failure(PARSER_STOPPED, may_pass=True))
 
     def _hand_over(self, task: Task, outcome: Outcome, size: int = 0) -> None:
         with self.changed:

@@ -26,6 +26,12 @@ class Report(msgspec.Struct):
     def fail(self, path: str, reason: str) -> None:
         self.failed.append(Failed(path, reason))
 
+    def withdraw_failures(self, reason: str) -> set[str]:
+        """The paths that failed for this reason, which no longer count as failed."""
+        paths = {failed.path for failed in self.failed if failed.reason == reason}
+        self.failed = [failed for failed in self.failed if failed.reason != reason]
+        return paths
+
     def pass_over(self, path: str, reason: str, *, is_named: bool) -> None:
         """Whoever names a file expects it to be imported, and is told why it was not."""
         if is_named:

@@ -19,7 +19,7 @@ from sessions_app.ingest import removal, titles
 from sessions_app.ingest.importer import Importer
 from sessions_app.ingest.places import default_roots
 from sessions_app.ingest.planning import Plan, Planner
-from sessions_app.ingest.pool import Result, read_all
+from sessions_app.ingest.pool import PARSER_STOPPED, Result, read_all
 from sessions_app.ingest.reading import Piece, Task, is_final, read
 from sessions_app.ingest.report import Report
 from sessions_app.search import index
@@ -89,6 +89,10 @@ def import_roots(
     plan = planner.scan(roots, is_full=is_full)
     syncing = Syncing(run, report)
     syncing.read_plan(plan)
+    # Once more, as a parser may have been killed through no fault of its file.
+    if stopped := report.withdraw_failures(PARSER_STOPPED):
+        files = [task.file for task in plan.files if task.name in stopped]
+        syncing.read_plan(Planner(owner_id, report, named=False).scan(files, is_full=False))
     if is_full:
         with tempfile.TemporaryDirectory(prefix="kramweb-archive-") as folder:
             for task, load in planner.from_archive(Path(folder) / "source"):
@@ -137,8 +141,8 @@ class Syncing:
     def finish(self) -> None:
         """What one file says about the sessions of others."""
         owner_id = self.run.actor.user_id
-        # A job that is started again cannot know what its earlier attempt left undone.
-        is_retry = self.run.job.attempts > 1
+        # There is no telling what an interrupted sync left undone.
+        is_retry = self.run.follows_interruption
         if self.importer.folders or is_retry:
             titles.apply_suggestions(owner_id, None if is_retry else self.importer.folders)
         if self.importer.has_window_evidence or is_retry:

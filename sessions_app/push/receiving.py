@@ -131,6 +131,13 @@ def import_pushed(run: jobs.Run) -> jobs.Json:
     return report.as_json()
 
 
+def import_waiting() -> None:
+    """Start again the imports that failed, on a full disk say. Their clients think them done."""
+    owners = PushedBlock.objects.filter(is_last=True).values_list("owner_id", flat=True)
+    for owner_id in owners.distinct():
+        import_pushed.enqueue(Actor(owner_id), sync_lock(owner_id))
+
+
 def _assemble(file: Path, last: PushedBlock, used: QuerySet[PushedBlock]) -> bool:
     """Write the whole file out. If it does not add up, the next push sends it again."""
     checksum = 0

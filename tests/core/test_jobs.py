@@ -1,8 +1,10 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from kramweb.core import jobs, leases
@@ -22,9 +24,12 @@ def echo(run, word=""):
 
 @jobs.kind("test-failing")
 def failing(run, how):
-    raise {"clear": KramwebError("No such thing."), "bug": KeyError("x")}.get(
-        how, OperationalError("the server went away")
-    )
+    raise {
+        "clear": KramwebError("No such thing."),
+        "bug": KeyError("x"),
+        "database": OperationalError("the server went away"),
+        "driver": connection.Database.OperationalError("the server went away"),
+    }[how]
 
 
 @pytest.fixture(autouse=True)
@@ -77,8 +82,8 @@ def test_the_sweep_requeues_an_abandoned_job(actor, abandonment):
 def test_a_job_that_keeps_dying_is_given_up(actor):
     job = echo.enqueue(actor, "a")
     while claimed := leases.claim(job.pk):
-        leases.release(claimed, "it died.")
-    assert (fresh(job).state, job.error) == ("failed", "Gave up after 8 attempts: it died.")
+        leases.release(claimed, "It died.")
+    assert (fresh(job).state, job.error) == ("failed", "Gave up after 8 attempts. It died.")
 
 
 def test_a_process_that_lost_its_lease_must_stop(actor):
@@ -113,7 +118,65 @@ def test_a_failure_names_its_cause(actor, how, told):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_database_fault_puts_the_job_back(actor):
-    job = failing.enqueue(actor, "a", how="database")
+@pytest.mark.parametrize("how", ["database", "driver"])
+def test_a_database_fault_puts_the_job_back(actor, how):
+    job = failing.enqueue(actor, "a", how=how)
     jobs.execute(job.pk)
     assert (fresh(job).state, job.attempts) == ("queued", 1)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_job_whose_end_could_not_be_recorded_does_not_wait_for_its_lease(actor):
+    def go_down_once_it_ran(execute, *arguments):
+        if calls:
+            raise OperationalError("the server went away")
+        return execute(*arguments)
+
+    job = echo.enqueue(actor, "a")
+    with connection.execute_wrapper(go_down_once_it_ran):
+        jobs.execute(job.pk)
+    assert fresh(job).state == "running"
+    jobs.sweep()
+    assert fresh(job).state == "queued"
+
+
+@jobs.kind("test-filling")
+def filling(run):
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA max_page_count = 1")  # as many as it has now
+        try:
+            Job.objects.create(error="x" * 10_000_000)
+        finally:
+            cursor.execute("PRAGMA max_page_count = 4294967294")
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite's size can be capped")
+@pytest.mark.django_db(transaction=True)
+def test_a_full_disk_ends_a_job_at_once(actor):
+    with pytest.raises(KramwebError, match="disk is full"):
+        filling.run_here(actor, "a")
+    assert Job.objects.get().attempts == 1
+
+
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has one writer at a time")
+@pytest.mark.django_db(transaction=True)
+def test_a_waiting_job_cannot_start_before_whoever_joined_it_commits(actor):
+    def is_free():
+        with closing(connection), transaction.atomic():
+            return Job.objects.select_for_update(skip_locked=True).exists()
+
+    echo.enqueue(actor, "a")
+    with ThreadPoolExecutor(1) as elsewhere:
+        with transaction.atomic():
+            echo.enqueue(actor, "a")
+            assert not elsewhere.submit(is_free).result()
+        assert elsewhere.submit(is_free).result()
+
+
+@pytest.mark.parametrize(
+    ("state", "told"), [("done", False), ("cancelled", True), ("failed", True)]
+)
+def test_a_job_is_told_that_the_one_before_it_stopped_early(actor, state, told):
+    echo.run_here(actor, "a")
+    Job.objects.update(state=state)
+    assert jobs.Run(leases.claim(echo.enqueue(actor, "a").pk)).follows_interruption == told

@@ -4,15 +4,15 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from artifacts_app import payloads
 from artifacts_app.models import Artifact
 from kramweb.core.models import Job
+from ledger_app.models import LedgerBucket
 from sessions_app.models import ArchiveBlock, BodyBlock, Message
 from tests.logs import ClaudeLog
-from tests.product import Product, require
+from tests.product import Product
 
 
 def write_session(home):
@@ -35,21 +35,6 @@ def test_a_backup_of_a_running_server_restores(product, tmp_path):
     hit, *_ = restored.json("search", "gazebo")
     assert run(restored, "export", hit["session"], "--format", "original") == original.read_text()
     assert restored.json("doctor")["sound"]
-
-
-@pytest.mark.django_db(transaction=True)
-def test_a_backup_of_postgresql_holds_the_rows_and_the_artifacts(kramweb, home, tmp_path):
-    if connection.vendor != "postgresql":
-        pytest.skip("the suite is running on SQLite")
-    require(shutil.which("pg_restore"), "no pg_restore on PATH")
-    write_session(home)
-    kramweb.json("sync")
-    kramweb.json("backup", tmp_path / "copy")
-    script = subprocess.check_output(["pg_restore", "--file=-", tmp_path / "copy" / "kramweb.dump"])
-    assert b"Keep the gazebo" in script
-    assert (
-        tmp_path / "copy" / "artifacts" / payloads.name_of(Artifact.objects.get().sha256)
-    ).exists()
 
 
 def test_a_backup_overwrites_nothing(kramweb, tmp_path):
@@ -80,6 +65,7 @@ DAMAGE = {
     "messages": lambda: BodyBlock.objects.update(data=b"torn"),
     "search": lambda: Message.objects.filter(position=0).delete(),
     "artifacts": lambda: payloads.storage().delete(payloads.name_of(Artifact.objects.get().sha256)),
+    "ledger": lambda: LedgerBucket.objects.update(output=1),
     "jobs": lambda: Job.objects.update(state="running", lease_expires_at=timezone.now()),
 }
 

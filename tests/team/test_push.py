@@ -4,12 +4,14 @@ from django.contrib.auth.models import User
 from kramweb.core import tokens
 from kramweb.core.access import Actor
 from kramweb.core.errors import Conflict
+from kramweb.core.models import Job
 from sessions_app.ingest.archive import iter_original
 from sessions_app.ingest.removal import delete_session
 from sessions_app.ingest.sync import sync_paths
 from sessions_app.models import PushedBlock, Session
 from sessions_app.push import sending
 from sessions_app.push.names import push_name
+from sessions_app.push.tasks import import_waiting_pushes
 from tests.logs import LOGS, ClaudeLog
 
 
@@ -115,3 +117,13 @@ def test_every_format_arrives_as_it_was_imported(laptop, corpus):
     figures = ("agent", "source_id", "title", "message_count", "request_count")
     local = Session.objects.filter(owner_id=laptop.actor.user_id)
     assert sorted(laptop.arrived().values_list(*figures)) == sorted(local.values_list(*figures))
+
+
+def test_a_push_whose_import_failed_is_imported_later(laptop, home, run_jobs):
+    ClaudeLog().user("Hello").reply("Hi.").write(home)
+    laptop.run_jobs = lambda: Job.objects.update(state="failed")
+    laptop.push()
+    assert not laptop.arrived()
+    import_waiting_pushes()
+    run_jobs()
+    assert laptop.arrived()

@@ -1,0 +1,60 @@
+"""What SQLite and PostgreSQL each do in their own way."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+from kramweb.core.errors import Unavailable
+
+# The database is out of reach, busy or full; the request itself was sound.
+# Django lets the driver's own errors through in places, such as the end of an iteration.
+_driver = connection.Database  # type: ignore[attr-defined]
+FAILURES: tuple[type[Exception], ...] = (
+    OperationalError,
+    InterfaceError,
+    _driver.OperationalError,
+    _driver.InterfaceError,
+)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    cause = error.__cause__ or error
+    return (
+        getattr(cause, "sqlite_errorname", "") == "SQLITE_FULL"
+        or getattr(cause, "sqlstate", "") == "53100"
+    )
+
+
+def describe_failure(error: BaseException) -> str:
+    if is_disk_full(error):
+        return "The database's disk is full; make room and try again."
+    return f"The database failed: {' '.join(str(error).split()).rstrip('.')}."
+
+
+@contextmanager
+def failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except FAILURES as error:
+        raise Unavailable(describe_failure(error)) from error
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Every read sees the same state, and no writer waits."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "sqlite":
+        # Not `atomic`, which is set up to take the write lock.
+        with connection.cursor() as cursor:
+            cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            connection.rollback()
+    else:
+        with transaction.atomic():
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
