@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from kramweb.core.access import Actor
 from ledger_app.entries import SLOT
-from ledger_app.logs import LONG_FIELDS, LogReader, twins
+from ledger_app.logs import LogReader, twins
 from ledger_app.models import LedgerEntry
 from ledger_app.reports import sum_by
 from ledger_app.rules.accounting import Item, Line, savings
@@ -64,7 +64,7 @@ def projections(scope: Scope) -> list[Projection]:
     ready = scope.by_session(Compaction.objects.all()).filter(
         state=Compaction.State.READY, is_abandoned=False, session__deleted_at=None
     )
-    rows = ready.select_related("session").defer(*LONG_FIELDS, "session__cursor")
+    rows = ready.select_related("session").light().defer("session__cursor")
     return [Projection.of(compaction) for compaction in rows.order_by("-at")]
 
 
@@ -77,7 +77,7 @@ class Earning:
 def earnings(scope: Scope) -> list[Earning]:
     """What each compaction saved and cost within the scope, newest first. Copies count as one."""
     sums = list(sum_by(scope.entries().filter(compaction_uid__gt=""), "compaction_uid"))
-    rows = Compaction.objects.select_related("session").defer(*LONG_FIELDS, "session__cursor")
+    rows = Compaction.objects.select_related("session").light().defer("session__cursor")
     compactions = rows.in_bulk([uid for uid, _, _ in sums], field_name="uid")
     groups: dict[object, list[Earning]] = defaultdict(list)
     for uid, _, figures in sums:

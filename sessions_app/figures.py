@@ -32,7 +32,7 @@ def recompute(
     if has_compactions:
         standing = Compaction.objects.filter(session=session).standing()
         _measure_effects(session)
-        session.compaction_count = standing.count()
+        session.compaction_count = standing.without_handovers().count()
         newest = standing.only("uid", "origin", "state", "position", "tokens_after").last()
     parts, session.context_basis = _context_now(session, cursor, newest)
     session.context_parts = {name: tokens for name, tokens in parts.items() if tokens}

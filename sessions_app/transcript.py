@@ -135,6 +135,7 @@ class Compacted(Struct, omit_defaults=True, kw_only=True):
     tokens_before: int | None = None
     tokens_after: int | None = None
     copied: bool = False
+    handed_over: bool = False  # kramweb wrote this summary into a resumed file
 
 
 class Cleared(Struct, omit_defaults=True, kw_only=True):

@@ -34,6 +34,7 @@ def recent_compactions(actor: Actor) -> list[Compaction]:
     return list(
         shown.filter(is_copy=False, session__deleted_at=None)
         .select_related("session")
-        .defer("summary", "replacements", "carried", "details", "session__cursor")
+        .light()
+        .defer("session__cursor")
         .order_by("-at")[:ROWS]
     )

@@ -113,7 +113,7 @@ def start_compaction(request: ActorRequest, session: str, body: CompactionReques
 @router.get("/sessions/{session}/compactions", response=Page[CompactionRecord])
 def list_compactions(request: ActorRequest, session: str, paging: Query[Paging]) -> Any:
     """The session's compactions, the agent's own too, newest first."""
-    rows = _session(request, session).compactions.order_by("-at", "-pk")
+    rows = _session(request, session).compactions.all().without_handovers().order_by("-at", "-pk")
     return paging.of(rows, lambda page: (row.as_json() for row in page))
 
 

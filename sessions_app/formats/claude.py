@@ -381,7 +381,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         boundary, self.boundary = self.boundary or self._compaction(line, key), None
         compaction = replace(boundary, summary=flatten(line.body.content)[0])
         if line.kramweb:  # ours, in a file that holds nothing but what was kept
-            compaction.copied, compaction.tail_key = True, self.first_key
+            compaction.handed_over, compaction.tail_key = True, self.first_key
         return compaction
 
     def _clearing(self, line: _Line, key: str) -> Cleared:

@@ -246,7 +246,8 @@ class CodexReader(Reader, kw_only=True, omit_defaults=True):
             encrypted=not summary,
             carried=carried,
             kept_keys=[] if isinstance(history, list) else list(self.prompts),
-            copied=self.copying_at is not None or bool(record.kramweb),
+            copied=self.copying_at is not None,
+            handed_over=bool(record.kramweb),
         )
         events: list[Event] = [self.compaction]
         if self.bill and summary and self.reply_ending and summary.endswith(self.reply_ending):

@@ -193,7 +193,8 @@ class PiReader(Reader, kw_only=True, omit_defaults=True):
             summary=summary,
             tail_key=self.silent[kept][1] if kept in self.silent else kept,
             tokens_before=count(entry.tokens_before) or None,
-            copied=self._is_copied(at) or bool(entry.kramweb),
+            copied=self._is_copied(at),
+            handed_over=bool(entry.kramweb),
         )
 
     def _is_copied(self, at: datetime | None) -> bool:

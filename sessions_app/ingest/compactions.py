@@ -8,7 +8,7 @@ import msgspec
 from kramweb.core.text import column_text
 from sessions_app.ingest.packing import Change, fit_key
 from sessions_app.models import Compaction, Message, Session
-from sessions_app.models.compaction import compaction_uid
+from sessions_app.models.compaction import HANDOVER, compaction_uid
 
 
 def write_changes(session: Session, changes: list[Change]) -> list[datetime]:
@@ -33,7 +33,7 @@ def write_changes(session: Session, changes: list[Change]) -> list[datetime]:
                 at=change.at,
                 position=change.position,
                 after_key=change.after_key,
-                is_copy=event.copied,
+                is_copy=event.copied or known["strategy"] == HANDOVER,
                 **({"tokens_before": change.used or None} | known),
             )
     return [change.at for change in changes]
@@ -42,7 +42,7 @@ def write_changes(session: Session, changes: list[Change]) -> list[datetime]:
 def _effect(change: Change) -> dict[str, Any]:
     if compacted := change.compacted:
         return {
-            "strategy": "summary",
+            "strategy": HANDOVER if compacted.handed_over else "summary",
             "covers": True,
             "summary": column_text(compacted.summary, None),
             "is_encrypted": compacted.encrypted,

@@ -12,6 +12,9 @@ from sessions_app.context.projection import Cover
 from sessions_app.models.session import Session, SessionPartQuerySet
 from sessions_app.transcript import Message, Usage
 
+# The strategy of a summary that kramweb wrote into a resumed file, as read back from that file.
+HANDOVER = "handover"
+
 
 def compaction_uid(session: Session, key: str) -> str:
     return hashlib.sha256(f"{session.uid}\n{key}".encode()).hexdigest()[:16]
@@ -25,6 +28,14 @@ class CompactionQuerySet(SessionPartQuerySet["Compaction"]):
 
     def ours(self) -> Self:
         return self.filter(origin=Compaction.Origin.KRAMWEB, is_copy=False)
+
+    def without_handovers(self) -> Self:
+        """A handover shapes the context, but the compaction took place in the parent."""
+        return self.exclude(strategy=HANDOVER)
+
+    def light(self) -> Self:
+        """Without the columns that can be long."""
+        return self.defer("summary", "replacements", "carried", "details", "head_keys", "kept_keys")
 
     def named(self, uid: str) -> "Compaction":
         found = self.select_related("session").filter(uid=column_text(uid)).first()
@@ -53,7 +64,7 @@ class Compaction(models.Model):
     key = models.CharField(max_length=200)  # the agent's is equal in every fork that copies it
     origin = models.CharField(max_length=10, choices=Origin)
     state = models.CharField(max_length=10, choices=State)
-    strategy = models.CharField(max_length=20)  # the agent's are "summary" and "clear"
+    strategy = models.CharField(max_length=20)  # from a log: "summary", "clear" or HANDOVER
     trigger = models.CharField(max_length=40, blank=True)
     at = models.DateTimeField(default=timezone.now)
     undone_at = models.DateTimeField(null=True)
@@ -117,6 +128,10 @@ class Compaction(models.Model):
             "summary_usage": self.usage and msgspec.structs.asdict(self.usage),
             "error": self.error,
         }
+
+    @property
+    def is_handover(self) -> bool:
+        return self.strategy == HANDOVER
 
     @property
     def usage(self) -> Usage | None:

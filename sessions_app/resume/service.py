@@ -47,8 +47,19 @@ def resume(
     if is_unchanged and (own := own_resumption(session)):
         return own
     target = choose_target(session, agent, cwd, here=True)
-    write_file(actor, session, target)
+    if session.is_demo:
+        return _write_demo(actor, session, target)
+    write_file(actor, session, target, target.path)
     return resumption_of(target)
+
+
+def _write_demo(actor: Actor, session: Session, target: Target) -> Resumption:
+    """Into the current folder, as a download would be."""
+    path = Path.cwd() / target.path.name
+    write_file(actor, session, target, path)
+    warning = "A demo session stays out of the agent's folder until you run this command."
+    command = target.command_after_download
+    return Resumption(target.agent, target.session_id, str(path), command, True, warning)
 
 
 def is_download(session: Session) -> bool:
@@ -100,7 +111,7 @@ def own_resumption(session: Session, *, here: bool = True) -> Resumption | None:
 def pending_compactions(session: Session) -> list[Compaction]:
     """Ours that shape the context and that the session's agent knows nothing of, oldest first."""
     pending: list[Compaction] = []
-    for compaction in session.compactions.standing().defer("summary", "replacements", "carried"):
+    for compaction in session.compactions.standing().light():
         if compaction.state != Compaction.State.APPLIED:
             pending.append(compaction)
         elif compaction.covers:
@@ -108,14 +119,14 @@ def pending_compactions(session: Session) -> list[Compaction]:
     return pending
 
 
-def write_file(actor: Actor, session: Session, target: Target) -> None:
+def write_file(actor: Actor, session: Session, target: Target, path: Path) -> None:
     pending = pending_compactions(session)
     writer = _written(session, target, pending)
     writer.adapt_to(sessions_folder(target.agent))
     try:
-        write_atomically(target.path, writer.encode())
+        write_atomically(path, writer.encode())
     except OSError as error:
-        raise KramwebError(f"Cannot write to {target.path.parent}: {error.strerror}.") from error
+        raise KramwebError(f"Cannot write to {path.parent}: {error.strerror}.") from error
     _note_resumed(actor, session, pending)
 
 

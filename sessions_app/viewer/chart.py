@@ -72,7 +72,8 @@ def chart_of(log: Log, selected: Step | None) -> Chart | None:
     numbers = [_number(step) for step in steps]
 
     marks = {}
-    sizes = log.compactions.values_list("position", "uid", "tokens_before", "tokens_after")
+    compactions = log.compactions.without_handovers()
+    sizes = compactions.values_list("position", "uid", "tokens_before", "tokens_after")
     for position, uid, before, after in sizes:
         column = bisect_left(positions, position)
         marks[column] = Mark(f"{x(column)}%", uid, f"Compacted\t{tokens(before)} → {tokens(after)}")

@@ -83,8 +83,7 @@ class Log:
     def compactions(self) -> CompactionQuerySet:
         """Those to mark, without their long columns. Only the current history has any."""
         standing = Compaction.objects.filter(session=self.session).standing()
-        light = standing.defer("summary", "replacements", "carried", "details")
-        return light if self.is_current else light.none()
+        return standing.light() if self.is_current else standing.none()
 
     def showing(self, row: Message) -> Self:
         """This log if it has the row, else the nearest one that does."""

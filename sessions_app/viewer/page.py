@@ -103,8 +103,8 @@ def _superseded(log: Log) -> int | None:
 
 def history_context(session: Session, skip: int = 0) -> Context:
     """A page of its compactions, newest first, undone and failed ones among them."""
-    compactions = session.compactions.filter(is_abandoned=False)
-    newest = compactions.defer("summary", "replacements", "carried").order_by("-position", "-pk")
+    compactions = session.compactions.filter(is_abandoned=False).without_handovers()
+    newest = compactions.light().order_by("-position", "-pk")
     page = list(newest[skip : skip + PAGE_COMPACTIONS + 1])
     has_ours = any(compaction.origin == Compaction.Origin.KRAMWEB for compaction in page)
     undoable = compactions.ours().standing().values_list("uid", flat=True)

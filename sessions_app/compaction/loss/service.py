@@ -55,9 +55,9 @@ class Report:
     @property
     def original(self) -> Compaction | None:
         """A resumed file opens with a copy of our summary, and lacks what that replaced."""
-        uid = self.session.resumed_compaction_uid
-        if not uid or self.compaction.origin != Compaction.Origin.AGENT or self.replaced:
+        if not self.compaction.is_handover:
             return None
+        uid = self.session.resumed_compaction_uid
         return Compaction.objects.visible_to(self.actor).filter(uid=uid).first()
 
     @cached_property

@@ -47,7 +47,7 @@ def test_a_written_file_reads_back_as_the_same_conversation(source, target):
     assert (info.relation, info.parent_agent, info.resumed_compaction) == ("resume", source, "c")
     assert [m.text.split("\n")[0] for m in context if m.is_prompt] == ["Pinned", "Go on"]
     assert [m.text for m in context if m.kind is Kind.SUMMARY] == ["The summary"]
-    assert [c.copied for c in reading.of(Compacted)] == [True]
+    assert [c.handed_over for c in reading.of(Compacted)] == [True]
     assert reading.requests == []
     for kept in ("A reminder", "Looking", "A color", "An orphan", "not available"):
         assert text.count(kept) == 1

@@ -59,6 +59,25 @@ def test_the_next_sync_links_the_new_session_and_counts_nothing_twice(kramweb, c
     assert source.read_bytes() == original
 
 
+@every_agent
+@pytest.mark.parametrize("keep", [0, 2500])
+def test_our_summary_is_no_compaction_of_the_agents(kramweb, client, home, imported, agent, keep):
+    parent = imported(ClaudeLog(cwd=str(home)).turns(8, output_characters=8000))
+    kramweb.json("compact", parent.uid, "--keep", keep)
+    before = kramweb.json("ledger")["totals"]
+    resumption = kramweb.json("resume", parent.uid, "--agent", agent)
+    report = kramweb.json("sync", resumption["path"])
+    assert (report["imported"], report["failed"]) == (1, [])
+
+    child = Session.objects.get(source_id=resumption["source_id"])
+    assert [m.text for m in current_context(child)] == [m.text for m in current_context(parent)]
+    page = client.get(child.get_absolute_url())
+    assert (child.compaction_count, page.context["compactions"]) == (0, [])
+    assert ("Resumed from a summary" in page.text, "by the agent" in page.text) == (True, False)
+    assert client.get(f"/api/v1/sessions/{child.uid}/compactions").json()["count"] == 0
+    assert kramweb.json("ledger")["totals"] == before
+
+
 def test_messages_added_since_the_compaction_go_along(kramweb, home, imported):
     log = ClaudeLog(cwd=str(home)).turns(8, output_characters=8000)
     kramweb.json("compact", imported(log).uid)
@@ -152,6 +171,19 @@ def test_a_demo_is_a_download_whose_command_puts_it_in_place(client, compacted, 
     (tmp_path / target.path.name).write_bytes(file.content)
     subprocess.run(f"pi() {{ :; }}; {target.command_after_download}", shell=True, cwd=tmp_path)
     assert texts_in(target.path) == [message.text for message in current_context(compacted)]
+
+
+def test_the_command_writes_a_demo_to_the_current_folder(
+    kramweb, compacted, home, tmp_path, monkeypatch
+):
+    Session.objects.update(is_demo=True)
+    monkeypatch.chdir(tmp_path)
+    resumption = kramweb.json("resume", compacted.uid, "--agent", "pi")
+    assert (Path(resumption["path"]).parent, (home / ".pi").exists()) == (tmp_path, False)
+    subprocess.run(f"pi() {{ :; }}; {resumption['command']}", shell=True)
+    assert [path.name for path in (home / ".pi").rglob("*.jsonl")] == [
+        Path(resumption["path"]).name
+    ]
 
 
 def test_a_server_offers_a_download_and_only_of_ones_own(client, compacted, home, settings):
