@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from sessions_app.formats import opencode_store
+from sessions_app.formats import opencode_rows, opencode_store
 from sessions_app.formats.base import Format, Reader
 from sessions_app.formats.content import claim_session, decode_each, text_and_images
 from sessions_app.formats.reading import fields_of, fingerprint, id_of, items_of, text_of
@@ -57,6 +57,7 @@ class _Entry(Struct):
 class _Export(Struct):
     info: dict[str, Any]
     messages: list[Raw] | None = None
+    session_messages: list[Any] | None = None
 
 
 _EXPORT = msgspec.json.Decoder(_Export)
@@ -66,7 +67,9 @@ _ENTRY = msgspec.json.Decoder(_Entry)
 class OpenCodeReader(Reader):
     def feed(self, record: bytes) -> Iterator[Event]:
         export = decode(record, _EXPORT)
-        entries = list(decode_each(export.messages, _ENTRY, self))
+        newer = opencode_rows.entries_of(export.session_messages or [])
+        messages = export.messages or [Raw(msgspec.json.encode(entry)) for entry in newer]
+        entries = list(decode_each(messages, _ENTRY, self))
         self._describe(export.info, entries)
         replay = _Replay(self, export.info)
         for number, entry in entries:
@@ -275,7 +278,10 @@ def _usage(tokens: dict[str, Any]) -> Usage:
 def _recognizes(records: list[Any]) -> bool:
     return any(
         isinstance(record.get("info"), dict)
-        and any("parts" in fields_of(entry) for entry in items_of(record.get("messages")))
+        and (
+            "session_messages" in record
+            or any("parts" in fields_of(entry) for entry in items_of(record.get("messages")))
+        )
         for record in records
     )
 

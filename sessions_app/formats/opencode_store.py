@@ -1,17 +1,35 @@
-"""Where OpenCode keeps sessions. Each one is handed over in the shape of `opencode export`."""
+"""Where OpenCode keeps sessions. Each one is handed over as one JSON document."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from sqlite3 import Connection
+from typing import Any, NamedTuple
 
 import msgspec
 
 from sessions_app.formats.base import BadRecord, Member, UnreadableFile
 from sessions_app.formats.database import has_columns, snapshot
 from sessions_app.formats.reading import fingerprint
-from sessions_app.formats.records import ANY_JSON, decode, epoch_seconds
+from sessions_app.formats.records import ANY_JSON, count, decode, epoch_seconds
+
+_PARTS, _ROWS = ("message", "part"), ("session_message",)
+
+
+class _Layout(NamedTuple):
+    """The tables that one version of OpenCode keeps sessions and their content in."""
+
+    sessions: str
+    content: tuple[str, ...]
+
+    def is_in(self, path: Path) -> bool:
+        content = {table: {"id", "session_id", "time_updated", "data"} for table in self.content}
+        return has_columns(path, **{self.sessions: {"id", "time_updated"}}, **content)
+
+
+# A session may be in several, and the first is then the one that OpenCode goes on writing.
+_LAYOUTS = (_Layout("session_v2", _ROWS), _Layout("session", _PARTS), _Layout("session", _ROWS))
 
 
 def folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
@@ -21,51 +39,65 @@ def folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
 def members(path: Path) -> list[Member] | None:
     if path.suffix == ".json" and path.parent.parent.parts[-2:] == ("storage", "session"):
         return _storage_members(path)
-    content = {"id", "session_id", "time_updated", "data"}
-    if has_columns(path, session={"id", "time_updated"}, message=content, part=content):
-        return _database_members(path)
-    return None
+    layouts = [layout for layout in _LAYOUTS if layout.is_in(path)]
+    return _database_members(path, layouts) if layouts else None
 
 
-def _database_members(path: Path) -> list[Member]:
+def _database_members(path: Path, layouts: list[_Layout]) -> list[Member]:
+    found: dict[str, Member] = {}
     with snapshot(path) as database:
-        # Messages and parts are updated in place, and the session's own time may not follow.
-        changes = defaultdict(list)
-        for table in ("message", "part"):
-            query = f"SELECT session_id, count(*), total(time_updated) FROM {table} GROUP BY 1"
-            for row in database.execute(query):
-                changes[row["session_id"]].append(row)
-        return [
-            Member(
-                name=str(session["id"]),
-                fingerprint=fingerprint(session, changes[session["id"]]),
-                modified=epoch_seconds(session["time_updated"]),
-                load=partial(_from_database, path, session["id"]),
-            )
-            for session in database.execute("SELECT * FROM session")
-            if session["id"] in changes
-        ]
+        for layout in layouts:
+            # Rows are updated in place, and the session's own time may not follow.
+            changes = defaultdict(list)
+            for table in layout.content:
+                query = f"SELECT session_id, count(*), total(time_updated) FROM {table} GROUP BY 1"
+                for row in database.execute(query):
+                    changes[row["session_id"]].append(row)
+            for session in database.execute(f"SELECT * FROM {layout.sessions}"):
+                if session["id"] in changes and session["id"] not in found:
+                    found[session["id"]] = Member(
+                        name=str(session["id"]),
+                        fingerprint=fingerprint(session, changes[session["id"]]),
+                        modified=epoch_seconds(session["time_updated"]),
+                        load=partial(_from_database, path, layout, session["id"]),
+                    )
+    return list(found.values())
 
 
-def _from_database(path: Path, session_id: str) -> bytes:
+def _from_database(path: Path, layout: _Layout, session_id: str) -> bytes:
     with snapshot(path) as database:
-        row = database.execute("SELECT * FROM session WHERE id = ?", [session_id]).fetchone() or {}
-        parts = defaultdict(list)
-        query = "SELECT * FROM part WHERE session_id = ? ORDER BY id"
-        for part in database.execute(query, [session_id]):
-            parts[part["message_id"]].append(_parse(part["data"], id=part["id"]))
-        query = "SELECT * FROM message WHERE session_id = ? ORDER BY time_created, id"
-        messages = [
-            {"info": _parse(message["data"], id=message["id"]), "parts": parts[message["id"]]}
-            for message in database.execute(query, [session_id])
-        ]
+        query = f"SELECT * FROM {layout.sessions} WHERE id = ?"
+        row = database.execute(query, [session_id]).fetchone() or {}
+        if layout.content == _ROWS:
+            content = {"session_messages": _rows(database, session_id)}
+        else:
+            content = {"messages": _messages_with_parts(database, session_id)}
     info = {name: row.get(name) for name in ("slug", "directory", "title", "version")} | {
         "id": session_id,
         "parentID": row.get("parent_id"),
         "revert": _parse(row.get("revert") or "null"),
         "time": {"created": row.get("time_created"), "updated": row.get("time_updated")},
     }
-    return msgspec.json.encode({"info": info, "messages": messages})
+    return msgspec.json.encode({"info": info, **content})
+
+
+def _messages_with_parts(database: Connection, session_id: str) -> list[Any]:
+    parts = defaultdict(list)
+    query = "SELECT * FROM part WHERE session_id = ? ORDER BY id"
+    for part in database.execute(query, [session_id]):
+        parts[part["message_id"]].append(_parse(part["data"], id=part["id"]))
+    query = "SELECT * FROM message WHERE session_id = ? ORDER BY time_created, id"
+    return [
+        {"info": _parse(message["data"], id=message["id"]), "parts": parts[message["id"]]}
+        for message in database.execute(query, [session_id])
+    ]
+
+
+def _rows(database: Connection, session_id: str) -> list[Any]:
+    query = "SELECT * FROM session_message WHERE session_id = ? ORDER BY time_created, id"
+    # Stable, since the table's first version has no `seq`.
+    rows = sorted(database.execute(query, [session_id]), key=lambda row: count(row.get("seq")))
+    return [_parse(row["data"], id=row["id"], type=row["type"]) for row in rows]
 
 
 def _parse(data: object, **columns: object) -> Any:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from tests.sessions.formats.samples import sample, save
+from tests.sessions.formats.samples import COMMAND, OUTPUT, PROMPT, REPLY, Talk, sample, save
 
 OPENCODE_SCHEMA = """
 CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, time_created, time_updated);
@@ -43,6 +43,39 @@ def opencode_database(folder, **changes):
     return path
 
 
+def add_opencode_rows(path, *rows, sessions="session"):
+    """Into the newer table. Ids and times run backwards, since only `seq` gives the order."""
+    with connect(path) as database:
+        database.executescript(f"""
+            CREATE TABLE IF NOT EXISTS {sessions} (id PRIMARY KEY, time_updated);
+            CREATE TABLE session_message (
+                id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data
+            );
+            INSERT OR IGNORE INTO {sessions} (id, time_updated) VALUES ('{Talk.id}', 1);
+        """)
+        for seq, (kind, data) in enumerate(rows):
+            columns = {"id": f"msg_{99 - seq}", "time_created": 99 - seq, "time_updated": 1}
+            data = json.dumps({"time": {"created": Talk().milliseconds(0) + seq}} | data)
+            columns |= {"session_id": Talk.id, "type": kind, "seq": seq, "data": data}
+            insert(database, "session_message", **columns)
+    return path
+
+
+def opencode_rows(folder, *later):
+    tokens = {"input": 100, "output": 4, "reasoning": 6, "cache": {"read": 900, "write": 0}}
+    bill = {"model": {"id": "gpt-5", "providerID": "openai"}, "tokens": tokens}
+    state = {"status": "completed", "input": COMMAND, "content": [{"type": "text", "text": OUTPUT}]}
+    call = {"type": "tool", "id": "c1", "name": "bash", "state": state}
+    return add_opencode_rows(
+        folder / "opencode.db",
+        ("agent-switched", {"agent": "build"}),
+        ("user", {"text": PROMPT}),
+        ("assistant", {"content": [call], **bill}),
+        ("assistant", {"content": [{"type": "text", "text": REPLY}], **bill}),
+        *later,
+    )
+
+
 def opencode_storage(folder):
     [export] = sample("opencode")
     root, own = folder / "storage", export["info"]["id"]
@@ -67,6 +100,7 @@ def kram_database(workspace, **changes):
 
 CONTAINERS = {
     "opencode-database": opencode_database,
+    "opencode-rows": opencode_rows,
     "opencode-storage": opencode_storage,
     "kram-database": kram_database,
 }

@@ -8,17 +8,19 @@ import pytest
 from sessions_app.formats import kram
 from sessions_app.formats.base import UnreadableFile
 from sessions_app.formats.discovery import is_container, members
-from sessions_app.transcript import Kind
+from sessions_app.transcript import Kind, Usage
 from tests.sessions.formats.databases import (
     CONTAINERS,
+    add_opencode_rows,
     connect,
     insert,
     kram_database,
     opencode_database,
+    opencode_rows,
     opencode_storage,
 )
 from tests.sessions.formats.outcome import expected_gist, gist, read_members
-from tests.sessions.formats.samples import OUTPUT, Talk, save
+from tests.sessions.formats.samples import OUTPUT, REPLY, Talk, save
 
 every_database = pytest.mark.parametrize("make", [opencode_database, kram_database])
 
@@ -95,6 +97,29 @@ def test_a_part_changed_in_place_changes_the_fingerprint(tmp_path):
         assert fingerprints(path) != earlier
         assert only(path).texts[-1] == OUTPUT
         assert "damaged part" in only(path).problems[0].reason
+
+
+@pytest.mark.parametrize(("sessions", "last"), [("session", REPLY), ("session_v2", "Newer")])
+def test_opencodes_older_tables_count_until_a_session_is_migrated(tmp_path, sessions, last):
+    row = ("user", {"text": "Newer"})
+    path = add_opencode_rows(opencode_database(tmp_path), row, sessions=sessions)
+    assert only(path).texts[-1] == last
+
+
+def test_opencodes_newer_rows_bring_bills_compactions_and_failures(tmp_path):
+    state = {"status": "error", "input": {}, "error": {"message": "No such file"}}
+    path = opencode_rows(
+        tmp_path,
+        ("compaction", {"status": "completed", "summary": "So far", "recent": "Lately"}),
+        ("compaction", {"status": "running", "summary": "Half"}),
+        ("shell", {"command": "ls", "output": {"output": "app.py"}}),
+        ("assistant", {"content": [{"type": "tool", "id": "c2", "name": "read", "state": state}]}),
+    )
+    outcome = only(path)
+    assert outcome.texts == ["So far\n\nLately", "$ ls\napp.py", "", "No such file"]
+    assert outcome.context[-1].is_error
+    assert outcome.spend == Usage(input=200, cache_read=1800, output=20)
+    assert {request.model for request in outcome.requests} == {"gpt-5"}
 
 
 def test_kram_context_starts_at_the_last_summary_and_bad_text_is_mended(tmp_path):
