@@ -25,7 +25,7 @@ class ArtifactInfo(Schema):
     session_id: str | None
     tool_call_id: str | None
     tool_name: str
-    label: str = Field(description="A file's name or a command line.")
+    label: str = Field(description="A file's name, or the command or subject of a tool call.")
     media_type: str
     size: int = Field(description="In bytes.")
     sha256: str

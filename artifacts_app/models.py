@@ -42,7 +42,7 @@ class Artifact(models.Model):
     session_uid = models.CharField(max_length=16, blank=True, db_index=True)
     tool_call_id = models.CharField(max_length=200, blank=True)
     tool_name = models.CharField(max_length=200, blank=True)
-    label = models.CharField(max_length=200, blank=True)  # a file's name or a command line
+    label = models.CharField(max_length=200, blank=True)  # a file's name, or a call's subject
     media_type = models.CharField(max_length=100, default=TEXT)
     size = models.PositiveBigIntegerField()
     sha256 = models.CharField(max_length=64, db_index=True)

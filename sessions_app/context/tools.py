@@ -1,5 +1,7 @@
 """What a tool does, whichever agent names it."""
 
+import re
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -23,6 +25,13 @@ _NAMES = {
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
 _PATH_ARGUMENTS = ("file_path", "path", "filePath", "notebook_path", "absolute_path")
+_SUBJECT_ARGUMENTS = ("pattern", "query", "url", "subject", "description", "skill", "summary")
+_SCRIPTED_COMMAND = re.compile(r"""\bcmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_PATCH_HEADER = re.compile(
+    r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE
+)
+
+PROSE_ARGUMENTS = ("prompt", "plan", "message")
 
 
 def action_of(tool: str) -> Action | None:
@@ -47,6 +56,43 @@ def command_of(arguments: Any) -> str:
         is_wrapped = len(words) == 3 and words[1] in ("-c", "-lc")
         return words[2] if is_wrapped else " ".join(words)
     return arguments if isinstance(arguments, str) else ""
+
+
+def is_script(call: ToolCall) -> bool:
+    """Codex can run a script that calls its tools, with the commands as string literals."""
+    return isinstance(call.arguments, str) and "tools." in call.arguments
+
+
+def unescape(literal: str) -> str:
+    return re.sub(r"\\(.)", lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), literal)
+
+
+def command_run_by(call: ToolCall) -> str:
+    """Blank for any but a run tool. Of a script, the commands in it."""
+    if action_of(call.name) is not Action.RUN:
+        return ""
+    if is_script(call):
+        return "; ".join(unescape(text) for _, text in _SCRIPTED_COMMAND.findall(call.arguments))
+    return command_of(call.arguments)
+
+
+def subject_of(call: ToolCall) -> str:
+    """What a call is about: its command, what it looks for, its file or its text."""
+    fields = call.arguments if isinstance(call.arguments, dict) else {}
+    candidates = (
+        command_run_by(call),
+        *map(fields.get, _SUBJECT_ARGUMENTS),
+        path_of(fields),
+        *map(fields.get, PROSE_ARGUMENTS),
+        call.arguments,
+    )
+    return next((value for value in candidates if value and isinstance(value, str)), "")
+
+
+def patch_sections(patch: str) -> Iterator[tuple[str, str, str]]:
+    """The verb, path and body under each header of a patch for `apply_patch`."""
+    parts = _PATCH_HEADER.split(patch)
+    return zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
 
 
 def cleared_placeholder(call: ToolCall) -> str:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from artifacts_app.shapes import NewArtifact, is_uid
 from kramweb.core import limits
-from kramweb.core.text import column_text
+from kramweb.core.text import clip, column_text
+from sessions_app.context.tools import subject_of
 from sessions_app.formats.base import Attachment
-from sessions_app.transcript import Image, Message, Role
+from sessions_app.transcript import Image, Message, Role, ToolCall
 
 SPILL_CHARACTERS = 16_384
 PREVIEW_CHARACTERS = 2000
@@ -67,6 +68,7 @@ class Spiller:
     def __init__(self, session_uid: str, attachments: Mapping[str, Attached]) -> None:
         self.session_uid, self.attachments = session_uid, attachments
         self.artifacts: list[NewArtifact] = []
+        self._calls: dict[str, ToolCall] = {}
 
     def attachment_text(self, message: Message) -> str:
         if message.attachment not in self.attachments:
@@ -76,6 +78,7 @@ class Spiller:
 
     def spill(self, message: Message) -> Message:
         """The message as its body is stored."""
+        self._calls.update((call.id, call) for call in message.calls)
         if message.role is Role.TOOL and len(message.text) > SPILL_CHARACTERS:
             uid = self._keep_data(message, message.text.encode(), "text/plain")
             message = replace(message, text=message.text[:PREVIEW_CHARACTERS], artifact_id=uid)
@@ -101,8 +104,10 @@ class Spiller:
         )
 
     def _keep(self, message: Message, artifact: NewArtifact) -> str:
+        call = self._calls.get(message.call_id)
         described = replace(
             artifact,
+            label=clip(subject_of(call), 200) if call else "",
             session_uid=self.session_uid,
             tool_call_id=column_text(message.call_id),
             tool_name=column_text(message.tool) or artifact.tool_name,

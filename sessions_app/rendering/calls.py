@@ -9,7 +9,14 @@ import msgspec
 
 from kramweb.core.text import clip
 from sessions_app.compaction.digest import Todo, find_todos
-from sessions_app.context.tools import Action, action_of, command_of, path_of
+from sessions_app.context.tools import (
+    PROSE_ARGUMENTS,
+    Action,
+    action_of,
+    command_of,
+    path_of,
+    subject_of,
+)
 from sessions_app.rendering.code import highlight, highlight_lines, language_of
 from sessions_app.rendering.diffs import ADDED, REMOVED, Diff, diffs_of
 from sessions_app.rendering.markdown import render_markdown
@@ -18,8 +25,6 @@ from sessions_app.transcript import Message, Role, ToolCall
 
 SUBJECT_CHARACTERS = 200
 
-_SUBJECT_FIELDS = ("pattern", "query", "url", "subject", "description", "skill", "summary")
-_PROSE_FIELDS = ("prompt", "plan", "message")
 _SUBAGENT_TOOLS = ("task", "agent", "spawn_agent")
 _ICONS = {Action.READ: "file", Action.EDIT: "edit", Action.RUN: "terminal"}
 _LINE_NUMBER = re.compile(r" *([0-9]{1,9})(?:→|\t)")
@@ -100,14 +105,8 @@ class Exchange:
             return next(doing, next(waiting, self.todos[-1])).text
         if self.call.arguments is None and self.result:
             return f"→ {self.result.text[:1000]}"
-        fields = self._fields
-        named = (fields.get(name) for name in _SUBJECT_FIELDS)
-        candidates = (self.command, *named, path_of(fields), *map(fields.get, _PROSE_FIELDS))
-        for candidate in (*candidates, self.call.arguments):
-            if candidate and isinstance(candidate, str):
-                return candidate
-        pairs = (f"{name}: {_as_text(value)}" for name, value in fields.items() if value != "")
-        return ", ".join(pairs)
+        pairs = (f"{name}: {_as_text(v)}" for name, v in self._fields.items() if v != "")
+        return subject_of(self.call) or ", ".join(pairs)
 
     @property
     def _fields(self) -> dict[str, Any]:
@@ -144,7 +143,7 @@ def _as_text(value: Any, indent: int = 0) -> str:
 
 
 def _value_html(name: str, value: Any) -> str:
-    if isinstance(value, str) and name in _PROSE_FIELDS:
+    if isinstance(value, str) and name in PROSE_ARGUMENTS:
         return f'<div class="prose">{render_markdown(value)}</div>'
     return f"<pre>{highlight(_as_text(value, 2), '' if isinstance(value, str) else 'json')}</pre>"
 

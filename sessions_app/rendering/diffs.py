@@ -1,12 +1,11 @@
 """The change that an edit tool's call asks for, whichever agent made it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from sessions_app.context.tools import Action, action_of, command_of, path_of
+from sessions_app.context.tools import Action, action_of, command_of, patch_sections, path_of
 from sessions_app.rendering.code import highlight_lines, language_of
 from sessions_app.transcript import ToolCall
 
@@ -17,10 +16,9 @@ _MAX_COMPARISONS = 250_000
 _OLD = ("old_string", "oldText", "oldString", "old_str", "old_text")
 _NEW = ("new_string", "newText", "newString", "new_str", "new_text", "new_source")
 _WHOLE = ("content", "file_text")
-_PATCH_START = "*** Begin Patch\n"
-_PATCH_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_PATCH_START, _PATCH_END = "*** Begin Patch\n", "\n*** End Patch"
 _PATCH_SIGNS = {"+": ADDED, "-": REMOVED}
-_PATCH_NOTES = {"Add": "new file", "Delete": "deleted"}
+_PATCH_NOTES = {"Add File": "new file", "Delete File": "deleted"}
 
 
 @dataclass
@@ -80,17 +78,16 @@ def _compare(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
 
 def _read_patch(text: str) -> list[Diff]:
     diffs: list[Diff] = []
-    for line in text.partition(_PATCH_START)[2].splitlines():
-        if line.startswith("*** End Patch"):
-            break
-        if header := _PATCH_FILE.fullmatch(line):
-            diffs.append(Diff(header[2], note=_PATCH_NOTES.get(header[1], "")))
-        elif not diffs or line.startswith("*** End of File"):
-            continue
-        elif line.startswith("*** Move to: "):
-            diffs[-1].note = f"moved to {line.partition(': ')[2]}"
-        elif not line.startswith("@@"):
-            diffs[-1].lines.append((_PATCH_SIGNS.get(line[:1], SAME), line[1:]))
-        elif diffs[-1].lines:
-            diffs[-1].lines.append((GAP, ""))
+    patch = text.partition(_PATCH_START)[2].partition(_PATCH_END)[0]
+    for verb, path, body in patch_sections(patch):
+        if verb == "Move to" and diffs:
+            diffs[-1].note = f"moved to {path}"
+        else:
+            diffs.append(Diff(path, note=_PATCH_NOTES.get(verb, "")))
+        lines = diffs[-1].lines
+        for line in body.splitlines()[1:]:
+            if not line.startswith(("@@", "*** End of File")):
+                lines.append((_PATCH_SIGNS.get(line[:1], SAME), line[1:]))
+            elif line.startswith("@@") and lines:
+                lines.append((GAP, ""))
     return diffs

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sessions_app.context.tools import Action, action_of, command_of
+from sessions_app.context.tools import Action, action_of, command_run_by, is_script, unescape
 from sessions_app.transcript import Message, Role, ToolCall
 
-# Codex can run a script that calls its tools, with the commands as string literals.
-_SCRIPTED_COMMAND = re.compile(r"""\bcmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
 _SCRIPTED_FOLDER = re.compile(r'workdir"?:\s*"([^"]+)"')
 _SCRIPTED_EXIT = re.compile(r'"exit_code":\s*(-?\d+)')
 _HEREDOC = re.compile(
@@ -54,13 +52,12 @@ class Step:
     @cached_property
     def printed(self) -> str:
         """The output without line numbers, colors and the harness's own remarks."""
-        return _WRAPPING.sub("", unescape(self.output) if self.is_script else self.output).strip(
-            "\n"
-        )
+        output = unescape(self.output) if self.is_script else self.output
+        return _WRAPPING.sub("", output).strip("\n")
 
     @property
     def is_script(self) -> bool:
-        return isinstance(self.call.arguments, str) and "tools." in self.call.arguments
+        return is_script(self.call)
 
     @property
     def failed(self) -> bool:
@@ -78,12 +75,7 @@ class Step:
 
     @cached_property
     def command(self) -> str:
-        if self.action is not Action.RUN:
-            return ""
-        command = command_of(self.call.arguments)
-        if self.is_script:
-            return "; ".join(unescape(text) for _, text in _SCRIPTED_COMMAND.findall(command))
-        return command
+        return command_run_by(self.call)
 
     @cached_property
     def programs(self) -> list[list[str]]:
@@ -107,10 +99,6 @@ class Step:
             folders = set(_SCRIPTED_FOLDER.findall(arguments))
             return folders.pop() if len(folders) == 1 else ""
         return str(arguments.get("workdir") or "") if isinstance(arguments, dict) else ""
-
-
-def unescape(literal: str) -> str:
-    return re.sub(r"\\(.)", lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), literal)
 
 
 def steps_of(messages: Sequence[Message]) -> list[Step]:

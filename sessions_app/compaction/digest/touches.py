@@ -4,15 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from sessions_app.compaction.digest.names import input_text, is_file_name
-from sessions_app.compaction.digest.steps import Step, unescape
-from sessions_app.context.tools import Action, path_of
+from sessions_app.compaction.digest.steps import Step
+from sessions_app.context.tools import Action, patch_sections, path_of, unescape
 
-_PATCH_HEADER = re.compile(
-    r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE
-)
 _VIEWERS = {"cat", "nl", "sed", "head", "tail", "less", "bat"}
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.IGNORECASE)
 
@@ -81,14 +79,12 @@ def _edited(path: str, arguments: dict[str, Any]) -> Touch:
 
 
 def _patched(text: str) -> Iterator[Touch]:
-    parts = _PATCH_HEADER.split(text)
-    for index in range(1, len(parts), 3):
-        verb, path, body = parts[index : index + 3]
+    for (verb, path, body), (next_verb, _, _) in pairwise([*patch_sections(text), ("", "", "")]):
         rows = [" " + row[3:] if row.startswith("@@") else row for row in body.split("\n")]
         old, new = (
             "\n".join(row[1:] for row in rows if row.startswith((" ", sign))) for sign in "-+"
         )
-        if verb == "Delete File" or parts[index + 3 : index + 4] == ["Move to"]:
+        if verb == "Delete File" or next_verb == "Move to":
             yield Touch(path, Change.DELETED)
         else:
             yield Touch(path, Change.EDITED if verb == "Update File" else Change.WRITTEN, old, new)

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from artifacts_app.models import Artifact
 from kramweb.core.config import update_config
 from sessions_app import history
 from sessions_app.formats import files
@@ -249,3 +250,17 @@ def test_real_sessions_give_the_expected_totals_and_every_page_opens(kramweb, cl
     for session in Session.objects.all():
         assert client.get(session.get_absolute_url()).status_code == 200
         assert session.window is None or session.largest_bill <= session.window
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "title"),
+    [
+        ("exec_command", {"cmd": "pytest\n  -q"}, "pytest -q"),
+        ("exec", 'await tools.exec_command({cmd: "cat \\"a b\\""})', 'cat "a b"'),
+        ("read_file", {"path": "build.log"}, "build.log"),
+        ("odd", {"depth": 2}, "odd output"),
+    ],
+)
+def test_large_output_is_titled_by_its_call(actor, home, tool, arguments, title):
+    sync_paths(actor, [CodexLog().user("Go").tool(tool, arguments, "x" * 20_000).write(home)])
+    assert Artifact.objects.get().title == title
