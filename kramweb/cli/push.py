@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 @json_option
 @with_actor
 def push(actor: "Actor", as_json: bool) -> None:
-    """Sync, then send what is new to the server at KRAMWEB_URL, with KRAMWEB_TOKEN."""
+    """Sync, then send what is new to a team's server.
+
+    KRAMWEB_URL names the server, and KRAMWEB_TOKEN lets you in.
+    """
     from kramweb.client import Client
     from sessions_app.ingest.sync import sync_paths
     from sessions_app.push.sending import push_sessions
@@ -32,6 +35,6 @@ def push(actor: "Actor", as_json: bool) -> None:
         print_json(report)
     else:
         click.echo(
-            f"Pushed {report['pushed']:,} files ({report['bytes']:,} bytes); "
-            f"{report['unchanged']:,} were there already."
+            f"Pushed {report['pushed']:,} file{'s' * (report['pushed'] != 1)} "
+            f"({report['bytes']:,} bytes), {report['unchanged']:,} unchanged."
         )

@@ -1,6 +1,5 @@
 """Every way in which an API call can fail, turned into the one error shape."""
 
-import logging
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
@@ -15,8 +14,6 @@ from kramweb.core.config import BadConfig, config
 from kramweb.core.errors import Forbidden, KramwebError, NotFound, TooLarge, Unavailable
 from kramweb.core.middleware import Middleware
 from kramweb.core.text import describe_faults
-
-logger = logging.getLogger(__name__)
 
 
 class InvalidInput(KramwebError):
@@ -56,8 +53,7 @@ def _explained(error: Exception) -> KramwebError:
         case ninja_errors.HttpError() | SuspiciousOperation() | MultiPartParserError():
             return KramwebError(f"The request is malformed: {str(error).rstrip('.')}.")
         case _ if isinstance(error, database.FAILURES):
-            logger.warning("The database failed: %s", error)
-            return Unavailable("The database is busy or out of reach; try again.")
+            return database.refusal(error)
     raise error
 
 

@@ -31,8 +31,12 @@ class Channel(virtual.Channel):
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         # Look before deleting: an idle poll then takes no write lock.
         while oldest := self._run("SELECT id FROM message WHERE queue = ? LIMIT 1", queue):
-            for (body,) in self._run("DELETE FROM message WHERE id = ? RETURNING body", *oldest[0]):
-                return loads(body)
+            try:
+                taken = self._run("DELETE FROM message WHERE id = ? RETURNING body", *oldest[0])
+            except sqlite3.OperationalError:
+                break  # a full disk: poll on, where an error would have Celery reconnect in a loop
+            if taken:
+                return loads(taken[0][0])
         raise Empty
 
     def _size(self, queue: str) -> int:

@@ -1,11 +1,16 @@
 """What SQLite and PostgreSQL each do in their own way."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 from kramweb.core.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+DISK_FULL = "The database's disk is full; make room and try again."
 
 # The database is out of reach, busy or full; the request itself was sound.
 # Django lets the driver's own errors through in places, such as the end of an iteration.
@@ -28,8 +33,15 @@ def is_disk_full(error: BaseException) -> bool:
 
 def describe_failure(error: BaseException) -> str:
     if is_disk_full(error):
-        return "The database's disk is full; make room and try again."
+        return DISK_FULL
     return f"The database failed: {' '.join(str(error).split()).rstrip('.')}."
+
+
+def refusal(error: BaseException) -> Unavailable:
+    """What a visitor is told. The details, which name hosts, go to the log."""
+    logger.warning("%s", describe_failure(error))
+    busy = "The database is busy or out of reach; try again."
+    return Unavailable(DISK_FULL if is_disk_full(error) else busy)
 
 
 @contextmanager

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRefresh
 
+from kramweb.core import database
 from kramweb.core.access import Actor, ActorRequest
 from kramweb.core.config import BadConfig, time_zone
 from kramweb.core.errors import KramwebError
@@ -51,7 +52,11 @@ class ActorMiddleware(Middleware):
     ) -> HttpResponse | None:
         if request.path_info.startswith("/api/") or not getattr(view, "login_required", True):
             return None
-        if actor := person_at(request):
+        try:
+            actor = person_at(request)
+        except database.FAILURES as error:
+            return _database_error_page(request, error)
+        if actor:
             request.actor = actor
             return None
         if not settings.REQUIRE_LOGIN:
@@ -73,7 +78,14 @@ class TimeZoneMiddleware(Middleware):
 
 class ErrorPageMiddleware(Middleware):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, database.FAILURES):
+            return _database_error_page(request, error)
         return error_page(request, error) if isinstance(error, KramwebError) else None
+
+
+def _database_error_page(request: HttpRequest, error: Exception) -> HttpResponse:
+    request.user = AnonymousUser()  # the page must not ask the database who is logged in
+    return error_page(request, database.refusal(error))
 
 
 def error_page(request: HttpRequest, error: KramwebError) -> HttpResponse:

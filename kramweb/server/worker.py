@@ -8,7 +8,7 @@ import warnings
 
 from celery import signals
 from celery.beat import EmbeddedService
-from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.exceptions import SecurityWarning
 from django.db import DatabaseError, connection
 
 from kramweb.celery import app
@@ -27,8 +27,6 @@ SWEEP_SECONDS = 5
 
 def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
     warnings.simplefilter("ignore", SecurityWarning)
-    # At each reconnection, about late acknowledgements, which no task here uses.
-    warnings.simplefilter("ignore", CPendingDeprecationWarning)
 
     @signals.setup_logging.connect(weak=False)
     def keep_djangos_logging(**_: object) -> None:
@@ -41,7 +39,7 @@ def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
             signal.signal(stop_signal, lambda *_: exit_now())
         threading.Thread(target=keep_sweeping, daemon=True).start()
         if beat:
-            EmbeddedService(app, thread=True).start()
+            EmbeddedService(app, thread=True).start()  # type: ignore[union-attr]
         if watch:
             threading.Thread(target=watch_folders, args=(threading.Event(),), daemon=True).start()
             threading.Thread(target=narrate_first_import, daemon=True).start()

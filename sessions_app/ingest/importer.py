@@ -24,7 +24,8 @@ from sessions_app.search import index
 logger = logging.getLogger(__name__)
 
 State = Source.State
-STORE_FAILURES = (*database.FAILURES, StorageFailed)  # no file is to blame
+# No file is to blame for these.
+STORE_FAILURES: tuple[type[Exception], ...] = (*database.FAILURES, StorageFailed)
 
 
 class Importer:

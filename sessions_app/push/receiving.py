@@ -155,5 +155,5 @@ def _whole_file(last: PushedBlock, used: QuerySet[PushedBlock]) -> Iterator[byte
     for data in iter_source(source) if source and left else ():
         yield data[:left]
         left = max(left - len(data), 0)
-    for data in used.order_by("offset").values_list("data", flat=True).iterator(4):
-        yield blocks.decompress(data)
+    for packed in used.order_by("offset").values_list("data", flat=True).iterator(4):
+        yield blocks.decompress(packed)

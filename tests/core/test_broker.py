@@ -1,14 +1,27 @@
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty
 
+import pytest
 from kombu import Connection
 
 
-def test_competing_consumers_get_each_message_once(tmp_path):
-    def connect():
-        options = {"path": str(tmp_path / "broker.sqlite3")}
-        return Connection(transport="kramweb.core.broker:Transport", transport_options=options)
+@pytest.fixture
+def connect(tmp_path):
+    options = {"path": str(tmp_path / "broker.sqlite3")}
+    return lambda: Connection(transport="kramweb.core.broker:Transport", transport_options=options)
 
+
+def test_a_message_waits_while_the_file_cannot_be_written(connect):
+    with connect() as connection, connection.SimpleQueue("work", no_ack=True) as queue:
+        queue.put("patient")
+        queue.channel._run("PRAGMA query_only=ON")
+        with pytest.raises(Empty):
+            queue.get_nowait()
+        queue.channel._run("PRAGMA query_only=OFF")
+        assert queue.get_nowait().payload == "patient"
+
+
+def test_competing_consumers_get_each_message_once(connect):
     with connect() as connection, connection.SimpleQueue("work") as queue:
         for number in range(200):
             queue.put(number)

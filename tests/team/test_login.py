@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import OperationalError, connection
 from django.db.models import F
 
 from artifacts_app.models import Artifact
@@ -36,6 +37,19 @@ def test_pages_need_a_login_and_health_does_not(client):
     assert "Log out" in client.get("/sessions/").text
     client.post("/logout/")
     assert client.get("/sessions/").status_code == 302
+
+
+@pytest.mark.parametrize("path", ["/sessions/", "/api/v1/sessions", "/health/"])
+def test_without_the_database_everything_says_so(client, path):
+    def refuse(*_):
+        raise OperationalError("no answer from the-private-host")
+
+    log_in(client, "first")
+    with connection.execute_wrapper(refuse):
+        response = client.get(path)
+    assert response.status_code == 503
+    assert "database" in response.text
+    assert "the-private-host" not in response.text
 
 
 def test_repeated_failures_are_slowed_even_for_the_right_password(client):
