@@ -13,7 +13,7 @@ from artifacts_app.serving import payload_response
 from artifacts_app.shapes import Corrupt
 from kramweb.core import limits
 from kramweb.core.access import ActorRequest
-from kramweb.core.forms import validated
+from kramweb.core.forms import one_of, validated
 
 PAGE_ROWS = 50
 MOST_TOOLS = 8
@@ -24,7 +24,7 @@ class ListForm(forms.Form):
     tool = forms.CharField(required=False)
     session = forms.CharField(required=False)
     saved = forms.BooleanField(required=False)
-    sort = forms.ChoiceField(required=False, choices={sort: sort for sort in listing.ORDERINGS})
+    sort = one_of(listing.ORDERINGS)
 
 
 class PlaceForm(forms.Form):

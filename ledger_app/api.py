@@ -61,7 +61,7 @@ class LedgerRow(LedgerFigures):
     week: str = Field("", description="Its Monday.")
     month: str = ""
     project: str = ""
-    path: str = ""
+    project_path: str = ""
     agent: str = ""
     model: str = ""
     session: str = ""
@@ -71,9 +71,9 @@ class LedgerRow(LedgerFigures):
 class ProjectedSaving(BaseModel):
     compaction: str
     session: str
-    tokens_per_request: int | None
-    usd_per_request: float | None
-    requests_to_pay_back: int | None
+    saving_per_request_tokens: int | None
+    saving_per_request_usd: float | None
+    payback_requests: int | None
 
 
 class Ledger(BaseModel):
@@ -95,13 +95,13 @@ class WasteCause(BaseModel):
     title: str
     advice: str
     count: int
-    usd: float
+    cost_usd: float
 
 
 class WasteFinding(BaseModel):
     kind: Waste
     text: str
-    usd: float
+    cost_usd: float
     day: date
     session: str
     message: str | None
@@ -121,7 +121,7 @@ def _scope(request: ActorRequest, filters: LedgerFilter) -> Scope:
 
 
 @router.get("/ledger", response=Ledger, exclude_unset=True)
-def read_ledger(
+def get_ledger(
     request: ActorRequest, filters: Query[LedgerFilter], by: Grouping = Grouping.DAY
 ) -> dict[str, Any]:
     """Spend and realized savings, in total and by day. `by` adds one more list."""
@@ -129,13 +129,13 @@ def read_ledger(
 
 
 @router.get("/ledger/findings", response=Findings)
-def read_findings(
+def get_findings(
     request: ActorRequest,
     filters: Query[LedgerFilter],
     kind: Waste | None = None,
-    most: Annotated[int, Field(ge=1, le=1000)] = 20,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
 ) -> dict[str, Any]:
     """What would have saved more, the dearest first."""
     scope = _scope(request, filters)
     waiting = findings.review_soon(scope)
-    return export.findings_json(scope, kind or "", most) | {"sessions_waiting": waiting}
+    return export.findings_json(scope, kind or "", limit) | {"sessions_waiting": waiting}

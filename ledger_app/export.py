@@ -42,9 +42,9 @@ def as_json(scope: Scope, grouping: Grouping = Grouping.DAY) -> Json:
             {
                 "compaction": one.compaction.uid,
                 "session": one.compaction.session.uid,
-                "tokens_per_request": one.tokens_per_request,
-                "usd_per_request": one.usd_per_request,
-                "requests_to_pay_back": one.requests_to_pay_back,
+                "saving_per_request_tokens": one.tokens_per_request,
+                "saving_per_request_usd": one.usd_per_request,
+                "payback_requests": one.requests_to_pay_back,
             }
             for one in projections(scope)
         ],
@@ -69,12 +69,21 @@ def as_csv(scope: Scope, grouping: Grouping) -> str:
 
 def findings_json(scope: Scope, kind: str, limit: int) -> Json:
     return {
-        "causes": [vars(cause) for cause in findings.causes(scope)],
+        "causes": [
+            {
+                "kind": cause.kind,
+                "title": cause.title,
+                "advice": cause.advice,
+                "count": cause.count,
+                "cost_usd": cause.usd,
+            }
+            for cause in findings.causes(scope)
+        ],
         "findings": [
             {
                 "kind": one.kind,
                 "text": one.text,
-                "usd": one.usd,
+                "cost_usd": one.usd,
                 "day": one.row.day,
                 "session": one.row.session.uid,
                 "message": one.row.message_key or None,
@@ -88,7 +97,7 @@ def findings_json(scope: Scope, kind: str, limit: int) -> Json:
 
 def _names(row: Row, grouping: Grouping) -> Json:
     if grouping is Grouping.PROJECT:
-        return {"project": row.label, "path": row.key}
+        return {"project": row.label, "project_path": row.key}
     if grouping is Grouping.SESSION:
         return {"session": row.key, "title": row.label}
     return {grouping.value: row.label}

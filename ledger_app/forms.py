@@ -1,9 +1,9 @@
 from decimal import Decimal
-from typing import Any
 
 from django import forms
 
 from kramweb.core.config import MAX_PRICE
+from kramweb.core.forms import DayRangeForm, one_of
 from ledger_app.reports import Grouping
 from ledger_app.rules.findings import Waste
 from ledger_app.rules.replay import Policy
@@ -13,26 +13,17 @@ LARGEST_WINDOW = 10**9
 RANGES = {"7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 
 
-def _one_of(values: Any) -> forms.ChoiceField:
-    return forms.ChoiceField(choices=[(str(value), str(value)) for value in values], required=False)
-
-
-class ViewForm(forms.Form):
+class ViewForm(DayRangeForm):
     """The query string that every ledger page reads."""
 
-    days = _one_of(RANGES)
-    to = forms.DateField(required=False)
+    days = one_of(RANGES)
     project = forms.CharField(required=False)
     agent = forms.CharField(required=False)
     model = forms.CharField(required=False)
     session = forms.CharField(required=False)
-    by = _one_of(Grouping)
-    unit = _one_of(["usd", "tokens"])
-    kind = _one_of(Waste)
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.fields["from"] = forms.DateField(required=False)  # a keyword in Python
+    by = one_of(Grouping)
+    unit = one_of(["usd", "tokens"])
+    kind = one_of(Waste)
 
 
 class PolicyForm(forms.Form):
@@ -40,7 +31,7 @@ class PolicyForm(forms.Form):
         label="Compact after a break or a change of model", required=False
     )
     model_summary = forms.BooleanField(
-        label="Pay the session’s model for each summary, not use the free digest", required=False
+        label="Pay for model summaries instead of the free digest", required=False
     )
     compact_at = forms.ChoiceField(
         label="Compact when the window is",

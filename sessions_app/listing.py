@@ -31,14 +31,16 @@ _SORT_FIELDS = {
 }
 
 
-class SessionFilter(BaseModel):
+class SessionFilter(BaseModel, validate_by_name=True):
     project: str = Field(default="", description="A project's name or path.")
     agent: str = ""
     model: str = Field(default="", description="The model that the session used last.")
     since: date | None = Field(
-        default=None, description="Active on or after this day, in your time zone."
+        default=None, alias="from", description="Active on or after this day, in your time zone."
     )
-    until: date | None = Field(default=None, description="Started on or before this day.")
+    until: date | None = Field(
+        default=None, alias="to", description="Started on or before this day."
+    )
     starred: bool | None = None
     compacted: bool | None = Field(default=None, description="Whether it has compactions.")
     parent: str = Field(

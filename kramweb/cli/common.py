@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,22 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _json = msgspec.json.Encoder(decimal_format="number")
+
+
+def parse_day(text: str | None) -> date | None:
+    """A DAY option. Call it with the store open: which day is today depends on the settings."""
+    from django.utils import timezone
+
+    if text is None:
+        return None
+    if text in ("today", "yesterday"):
+        return timezone.localdate() - timedelta(text == "yesterday")
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise click.UsageError(
+            f"{text!r} is not a day: give YYYY-MM-DD, today or yesterday."
+        ) from None
 
 
 def open_store() -> None:

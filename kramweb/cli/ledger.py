@@ -1,12 +1,19 @@
 """`kramweb ledger`, its findings and its replays."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kramweb.cli.common import json_option, note, print_json, print_table, printable, with_actor
+from kramweb.cli.common import (
+    json_option,
+    note,
+    parse_day,
+    print_json,
+    print_table,
+    printable,
+    with_actor,
+)
 
 if TYPE_CHECKING:
     from kramweb.core.access import Actor
@@ -14,15 +21,14 @@ if TYPE_CHECKING:
     from ledger_app.scope import Scope
 
 GROUPINGS = ("day", "week", "month", "project", "agent", "model", "session")
-DAY = click.DateTime(["%Y-%m-%d"])
 TOKENS = click.IntRange(min=1)
 
 
 def scope_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--to", "last_day", type=DAY, metavar="DAY", help="The last day."),
-        click.option("--from", "first_day", type=DAY, metavar="DAY", help="The first, YYYY-MM-DD."),
+        click.option("--to", "last_day", metavar="DAY", help="The last day."),
+        click.option("--from", "first_day", metavar="DAY", help="YYYY-MM-DD, today or yesterday."),
         click.option("--session", default="", help="Only this session's own requests."),
         click.option("--model", default="", help="Only this model."),
         click.option("--project", default="", help="Only the project with this name or path."),
@@ -37,7 +43,7 @@ def _scope(actor: "Actor", filters: dict[str, Any]) -> "Scope":
     from ledger_app.scope import Scope
 
     upkeep.catch_up()
-    days = {name: value.date() for name, value in filters.items() if isinstance(value, datetime)}
+    days = {name: parse_day(filters[name]) for name in ("first_day", "last_day")}
     return Scope.of(actor, **filters | days)
 
 
@@ -97,7 +103,7 @@ def _print_report(scope: "Scope", by: str) -> None:
         return [label, number(total.requests), tokens(total.known_tokens), cost, *nets]
 
     print_table(
-        [by.capitalize(), ">Requests", ">Tokens", ">Cost", *(f">Saved by {s}" for s in sources)],
+        [by.capitalize(), ">Requests", ">Tokens", ">Spent", *(f">Saved by {s}" for s in sources)],
         [
             *(cells(row.label, row) for row in report.rows(Grouping(by))),
             cells("Total", report.totals),
@@ -132,7 +138,7 @@ def findings(actor: "Actor", as_json: bool, limit: int, **filters: Any) -> None:
         click.echo(printable(f"The one thing to change: {found['causes'][0]['advice']}\n"))
         print_table(
             [">Cost", "Day", "Session", "What happened"],
-            [(money(f["usd"]), f["day"], f["session"], f["text"]) for f in found["findings"]],
+            [(money(f["cost_usd"]), f["day"], f["session"], f["text"]) for f in found["findings"]],
         )
     else:
         note("Nothing here cost a cent more than it needed to.")

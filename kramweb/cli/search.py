@@ -1,31 +1,29 @@
 """The `search` command."""
 
-from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
 
-from kramweb.cli.common import json_option, note, print_json, printable, with_actor
+from kramweb.cli.common import json_option, note, parse_day, print_json, printable, with_actor
+from kramweb.core.text import clip
 from sessions_app.transcript import Role
 
 if TYPE_CHECKING:
     from kramweb.core.access import Actor
     from sessions_app.search.hits import Hit
 
-DAY = click.DateTime(["%Y-%m-%d"])
-
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("query", nargs=-1, required=True)
 @click.option("--project", default="", help="A project's name or path.")
-@click.option("--agent", default="")
+@click.option("--agent", default="", help="Only this agent's sessions.")
 @click.option("--session", default="", help="Search only this session.")
 @click.option("--role", type=click.Choice([role.value for role in Role]))
 @click.option("--tool", default="", help="Only this tool's calls and results.")
-@click.option("--from", "since", type=DAY, metavar="DAY")
-@click.option("--to", "until", type=DAY, metavar="DAY")
-@click.option("--order", type=click.Choice(["newest", "best"]), default="newest")
+@click.option("--from", "since", metavar="DAY", help="YYYY-MM-DD, today or yesterday.")
+@click.option("--to", "until", metavar="DAY", help="The last day.")
+@click.option("--sort", type=click.Choice(["newest", "best"]), default="newest")
 @click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
 @click.option("--offset", type=click.IntRange(0), default=0)
 @json_option
@@ -33,21 +31,22 @@ DAY = click.DateTime(["%Y-%m-%d"])
 def search(
     actor: "Actor",
     query: tuple[str, ...],
-    since: datetime | None,
-    until: datetime | None,
+    since: str | None,
+    until: str | None,
     limit: int,
     offset: int,
     as_json: bool,
     **filters: str | None,
 ) -> None:
-    """Search prompts, replies, tool input and output, and saved artifacts.
+    """Search prompts, replies, tool calls and artifacts.
 
-    Every word must occur, whole or inside a longer one. Put "a phrase" in double quotes.
+    Every word must occur, whole or inside a longer one. For an exact phrase, such as an error
+    message, keep its double quotes from the shell: kramweb search '"No such file"'
     """
     from sessions_app.search import service
     from sessions_app.search.candidates import SearchFilter
 
-    days = {"since": since and since.date(), "until": until and until.date()}
+    days = {"since": parse_day(since), "until": parse_day(until)}
     wanted = SearchFilter.model_validate(filters | days)
     text, found = " ".join(query), list["Hit"]()
     place: int | None = offset
@@ -65,11 +64,13 @@ def search(
         note(f"There are more; add --offset {place} or a filter.")
     elif not found and not as_json:
         note("Nothing matches.")
+    if found and not as_json and len(text.split()) > 1 and '"' not in text:
+        note("These hold the words in any order. For the exact phrase, quote it: '\"like this\"'.")
 
 
 def _heading(hit: "Hit") -> str:
     found = hit.as_json()
-    details = filter(None, (found["title"], found["agent"], found["project"]))
+    details = filter(None, (clip(str(found["title"] or ""), 60), found["agent"], found["project"]))
     return f"{found['session'] or found['artifact']}  {' · '.join(map(str, details))}"
 
 

@@ -29,12 +29,15 @@ class Selection:
         self.unit = given.get("unit", "usd")
         self.by = Grouping(given.get("by", "day"))
         self.today = timezone.localdate()
-        self.is_dated = "from" in given or "to" in given
+        self.is_dated = "since" in given or "until" in given
         self.days = "" if self.is_dated else given.get("days", default_days)
         counted = self.today - timedelta(int(self.days) - 1) if self.days.isdigit() else None
         filters = {name: given[name] for name in _FILTERS if name in given}
         self.scope = Scope.of(
-            request.actor, first_day=given.get("from", counted), last_day=given.get("to"), **filters
+            request.actor,
+            first_day=given.get("since", counted),
+            last_day=given.get("until"),
+            **filters,
         )
         self.report = Report(self.scope)
         self.is_widened = False
@@ -64,7 +67,7 @@ class Selection:
         return self.query_with({})
 
     def query_with(self, changes: dict[str, Any]) -> str:
-        dates = {name: self.given.get(name) for name in ("from", "to")}
+        dates = {"from": self.given.get("since"), "to": self.given.get("until")}
         kept = {name: self.given.get(name) for name in (*_FILTERS, "unit")}
         values = {"days": self.days} | dates | kept | changes
         return urlencode({name: value for name, value in values.items() if value})

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from kramweb.core.access import Actor
+from kramweb.core.forms import DayRangeForm
 from sessions_app.listing import SessionFilter, Sort
 from sessions_app.models import Project, Session
 
@@ -19,16 +20,10 @@ def _select(label: str) -> forms.CharField:
     return forms.CharField(required=False, widget=forms.Select(attrs={"aria-label": label}))
 
 
-def _day(label: str) -> forms.DateField:
-    return forms.DateField(required=False, label=label, widget=forms.DateInput({"type": "date"}))
-
-
-class FilterForm(forms.Form):
+class FilterForm(DayRangeForm):
     project = _select("Project")
     agent = _select("Agent")
     model = _select("Model")
-    since = _day("From")
-    until = _day("To")
     starred = forms.BooleanField(required=False, label="Starred")
     compacted = forms.BooleanField(required=False, label="Compacted")
     warmups = forms.BooleanField(required=False, label="Warm-ups")

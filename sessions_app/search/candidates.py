@@ -38,7 +38,7 @@ class Order(StrEnum):
     BEST = "best"
 
 
-class SearchFilter(BaseModel):
+class SearchFilter(BaseModel, validate_by_name=True):
     project: str = Field(default="", description="A project's name or path.")
     agent: str = ""
     session: str = Field(
@@ -47,10 +47,12 @@ class SearchFilter(BaseModel):
     role: Role | None = None
     tool: str = Field(default="", description="Only this tool's calls and results.")
     since: date | None = Field(
-        default=None, description="Written on or after this day, in your zone."
+        default=None, alias="from", description="Written on or after this day, in your zone."
     )
-    until: date | None = Field(default=None, description="Written on or before this day.")
-    order: Order = Order.NEWEST
+    until: date | None = Field(
+        default=None, alias="to", description="Written on or before this day."
+    )
+    sort: Order = Order.NEWEST
 
 
 @dataclass
@@ -96,13 +98,13 @@ class Ranking:
         artifacts = _in_artifacts(actor, [key for key in keys if key < 0], wanted)
         self.groups: list[Candidates] = []
         self._rest: Iterator[Candidates] | None = None
-        if len(keys) > MOST_COUNTED and wanted.order is Order.NEWEST:
+        if len(keys) > MOST_COUNTED and wanted.sort is Order.NEWEST:
             newest = _session_by_session(sessions, keys, wanted)
             self._rest = heapq.merge(newest, artifacts, key=_time, reverse=True)
         else:
             self.groups = _all_at_once(sessions, keys, wanted) + artifacts
             self.groups.sort(key=_time, reverse=True)
-        if wanted.order is Order.BEST:
+        if wanted.sort is Order.BEST:
             self.groups.sort(key=lambda group: group.score, reverse=True)
 
     @property
@@ -197,9 +199,8 @@ def _narrowed(messages: MessageQuerySet, wanted: SearchFilter) -> MessageQuerySe
 
 
 def _days(wanted: SearchFilter) -> tuple[datetime, datetime]:
-    return moment_of(wanted.since or date.min, time.min), moment_of(
-        wanted.until or date.max, time.max
-    )
+    first, last = wanted.since or date.min, wanted.until or date.max
+    return moment_of(first, time.min), moment_of(last, time.max)
 
 
 def _in_artifacts(actor: Actor, keys: list[int], wanted: SearchFilter) -> list[Candidates]:

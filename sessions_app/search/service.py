@@ -61,7 +61,7 @@ def search(
     wanted = wanted or SearchFilter()
     query = parse(text)
     ranking = Ranking(actor, index.matching(query), wanted)
-    keys = chain.from_iterable(group.keys(wanted.order) for group in ranking)
+    keys = chain.from_iterable(group.keys(wanted.sort) for group in ranking)
     hits, end = _read_page(query, keys, offset, limit)
     results = _results(query, hits, sum(group.count for group in ranking.groups), offset, end)
     results.has_uncounted = not ranking.is_complete
@@ -140,7 +140,7 @@ def _read_groups(
     matcher: Matcher, batch: list[Candidates], wanted: SearchFilter, size: int
 ) -> list[Group]:
     """All groups are read together. One round is enough unless punctuation rules keys out."""
-    groups = [Group(found.count, found.keys(wanted.order)) for found in batch]
+    groups = [Group(found.count, found.keys(wanted.sort)) for found in batch]
     step = size
     while short := [group for group in groups if group.unread and len(group.hits) < size]:
         step = min(step, max(BATCH // len(short), size))

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from kramweb.core.access import ActorRequest
-from kramweb.core.forms import validated
+from kramweb.core.forms import DayRangeForm, validated
 from sessions_app.models import Session
 from sessions_app.search import service
 from sessions_app.search.candidates import Order, SearchFilter
@@ -19,15 +19,13 @@ ROLES = {Role.USER: "You", Role.ASSISTANT: "Agent", Role.TOOL: "Tool output", Ro
 ORDERS = {Order.NEWEST: "Newest first", Order.BEST: "Best first"}
 
 
-class FilterForm(forms.Form):
+class FilterForm(DayRangeForm):
     project = forms.CharField(required=False)
     agent = forms.CharField(required=False)
     session = forms.CharField(required=False)
     role = forms.ChoiceField(required=False, choices=ROLES)
     tool = forms.CharField(required=False)
-    since = forms.DateField(required=False)
-    until = forms.DateField(required=False)
-    order = forms.ChoiceField(required=False, choices=ORDERS)
+    sort = forms.ChoiceField(required=False, choices=ORDERS)
     offset = forms.IntegerField(required=False, min_value=0)
 
 
@@ -47,8 +45,9 @@ def search(request: ActorRequest) -> HttpResponse:
     choices = set(sessions.values_list("project__name", "agent").distinct())
     context |= {
         "q": text,
+        "phrase": f'"{text.strip()}"' if len(text.split()) > 1 and '"' not in text else "",
         "wanted": wanted,
-        "is_filtered": bool(given.keys() - {"order"}),
+        "is_filtered": bool(given.keys() - {"sort"}),
         "results": results,
         "previous_offset": max(offset - limit, 0) if offset else None,
         "projects": sorted({wanted.project, *(name for name, _ in choices)} - {""}, key=str.lower),

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from kramweb.core import limits
 from kramweb.core.errors import NotFound
+from kramweb.core.forms import one_of
 from kramweb.core.text import clip, column_text
 from sessions_app.models import Compaction, Message, Session, Step
 from sessions_app.viewer.log import END, Log, View
@@ -20,16 +21,12 @@ def _count(lowest: int = 0) -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=lowest, max_value=END)
 
 
-def _one_of(*choices: str) -> forms.ChoiceField:
-    return forms.ChoiceField(required=False, choices=[(choice, choice) for choice in choices])
-
-
 class AddressForm(forms.Form):
-    view = _one_of(*View)
+    view = one_of(View)
     branch = _count()
     generation = _count()
 
-    at = _one_of("start", "end")
+    at = one_of(["start", "end"])
     near = _count()
     request = _count(1)
     compaction = forms.CharField(required=False, max_length=40)
@@ -39,8 +36,8 @@ class AddressForm(forms.Form):
     start = _count()
     end = _count()
     revision = forms.IntegerField(required=False)
-    to = _one_of("turn", "compaction")
-    part = _one_of("text", "thinking", "call")
+    to = one_of(["turn", "compaction"])
+    part = one_of(["text", "thinking", "call"])
     index = _count()
     result = _count()
 
@@ -100,12 +97,11 @@ def step_of(session: Session, asked: dict[str, Any]) -> Step | None:
 
 def _row(log: Log, key: str) -> Message:
     """The message in the generation asked for, else in the newest one that has it."""
-    if row := log.every_row.filter(key=column_text(key, None)).first():
+    stored_key = column_text(key, None)
+    if row := log.every_row.filter(key=stored_key).first():
         return row
     session = log.session
     for generation in range(session.generation, -1, -1):
-        if row := session.messages.filter(
-            generation=generation, key=column_text(key, None)
-        ).first():
+        if row := session.messages.filter(generation=generation, key=stored_key).first():
             return row
     raise NotFound(f"This session has no message {clip(key, 80)!r}.")

@@ -19,8 +19,8 @@ def items(client, path):
         ("model=gpt-4o", ["api"]),
         ("compacted=false", ["claude"]),
         ("starred=true", []),
-        ("since=9999-12-31", []),
-        ("until=0001-01-01", []),
+        ("from=9999-12-31", []),
+        ("to=0001-01-01", []),
     ],
 )
 def test_the_list_filters_and_sorts(client, imported, owner, query, agents):

@@ -106,7 +106,10 @@ def test_it_matches_the_report_of_dsh_engram_itself(kramweb, corpus):
     pairs = [
         (ours["totals"], theirs["totals"]),
         *zip(ours["days"], theirs["byDay"], strict=True),
-        *((row, theirs["byWorkspace"][row["path"] or row["project"]]) for row in ours["projects"]),
+        *(
+            (row, theirs["byWorkspace"][row["project_path"] or row["project"]])
+            for row in ours["projects"]
+        ),
     ]
     names = {"sessions": "sessions", "requests": "requests", "rewrites": "rewriteCount"}
     names |= {f"{name}_tokens": f"{name}Tokens" for name in ("avoided", "injected", "net")}

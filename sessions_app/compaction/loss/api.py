@@ -33,8 +33,8 @@ class LossAftermath(Schema):
 
 class LossReport(Schema):
     compaction: CompactionRecord
-    is_encrypted: bool
-    summary_cost_usd: float | None
+    encrypted: bool
+    summary_usd: float | None
     requests: list[LossItem]
     constraints: list[LossItem]
     files: list[LossItem]
@@ -58,8 +58,8 @@ def get_loss_report(request: ActorRequest, compaction_id: str) -> dict[str, Any]
     report = Report(request.actor, compaction_id)
     return asdict(report.loss) | {
         "compaction": report.compaction.as_json(),
-        "is_encrypted": report.compaction.is_encrypted,
-        "summary_cost_usd": report.summary_cost,
+        "encrypted": report.compaction.is_encrypted,
+        "summary_usd": report.summary_cost,
         "continued_in": report.continued_in and report.continued_in.uid,
     }
 

@@ -37,8 +37,8 @@ def titles(response):
         ("model=gpt-5", ["Heavy"]),
         ("compacted=on", ["Old"]),
         ("starred=on", []),
-        ("since=2026-03-02&until=2026-03-02", ["Heavy"]),
-        ("since=never&sort=odd&page=-4&project=%00", ["Live", "Old", "Heavy"]),
+        ("from=2026-03-02&to=2026-03-02", ["Heavy"]),
+        ("from=never&sort=odd&page=-4&project=%00", ["Live", "Old", "Heavy"]),
     ],
 )
 def test_the_list_filters_and_sorts(client, sessions, query, expected):
@@ -50,7 +50,7 @@ def test_the_overview_shows_what_is_active_and_what_is_worth_compacting(client, 
     response = client.get("/")
     assert [session.title for session in response.context["sessions"]] == ["Live work"]
     assert [session.agent for session, _ in response.context["candidates"]] == ["codex"]
-    assert "250k in every request" in response.text
+    assert "Every request sends 250k tokens" in response.text
     assert [c.session.title for c in response.context["compactions"]] == ["Old work"]
     assert "Heavy &lt;b&gt;work&lt;/b&gt;" in response.text
 
@@ -92,7 +92,7 @@ def test_the_demo_is_marked_and_leaves_no_trace(client, run_jobs, kramweb):
     client.post("/demo/add/")
     run_jobs()
     assert set(Session.objects.values_list("is_demo", flat=True)) == {True}
-    assert ">Demo<" in client.get("/sessions/").text
+    assert ">demo<" in client.get("/sessions/").text
     client.post("/demo/remove/")
     run_jobs()
     assert [model.objects.count() for model in (Session, Project, Source, Request)] == [0] * 4
@@ -113,3 +113,12 @@ def test_settings_are_checked_and_saved(client, sessions, run_jobs, tmp_path):
     client.post("/settings/", form | {"delete_excluded": "on"})
     run_jobs()
     assert titles(client.get("/sessions/")) == ["Live", "Old"]
+
+
+def test_a_rewound_prompt_is_no_turn(client, imported):
+    log = ClaudeLog().user("Begin").reply("Begun.")
+    fork = log.leaf
+    log.user("The first way").reply("Done.")
+    log.leaf = fork
+    session = imported(log.user("The second way").reply("Done."))
+    assert "<span>2 turns</span>" in client.get(session.get_absolute_url()).text

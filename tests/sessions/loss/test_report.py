@@ -52,7 +52,7 @@ def test_the_agents_own_compaction_is_judged_up_to_its_next(client, own):
     loss = loss_of(client, own)
     assert [item["fate"] for item in loss["constraints"]] == ["dropped"]
     assert [item["fate"] for item in loss["files"]] == ["summarized"]
-    assert loss["summary_cost_usd"] is None
+    assert loss["summary_usd"] is None
     assert loss["aftermath"]["calls"] == 2
     needed = {item["text"]: item["fate"] for item in loss["aftermath"]["needed"]}
     assert needed == {"cart.py": "summarized", "cart_total": "dropped"}
@@ -98,7 +98,7 @@ def test_ours_is_judged_in_the_resumed_session(client, actor, load, tmp_path):
 
     loss = loss_of(client, compaction)
     assert loss["continued_in"] == Session.objects.get(source_id=resumed.source_id).uid
-    assert loss["summary_cost_usd"] == 0
+    assert loss["summary_usd"] == 0
     assert [item["fate"] for item in loss["constraints"]] == ["summarized"]
     assert (loss["aftermath"]["calls"], len(loss["aftermath"]["reread"])) == (1, 1)
     [copy] = Compaction.objects.filter(session__uid=loss["continued_in"])

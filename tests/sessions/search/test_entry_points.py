@@ -25,7 +25,7 @@ def test_the_page_groups_marks_and_links(client, record):
         ({"q": "absent", "offset": 10**30}, 200, "No matches"),
         ({"q": "(\0"}, 200, "needs a letter or a digit"),
         ({"q": "a" * 1001}, 400, "1,000 characters"),
-        ({"q": "a", "since": "soon"}, 400, "since"),
+        ({"q": "a", "from": "soon"}, 400, "“from”"),
         ({"q": "a", "session": "unknown"}, 404, "No session matches"),
     ],
 )
@@ -56,3 +56,11 @@ def test_the_command_prints_hits_under_their_session(kramweb, record):
     assert "\x9b" not in result.stdout
     assert "--offset 1" in kramweb("search", "word", "--limit", 1).stderr
     assert kramweb.json("search", "absent") == []
+
+
+def test_loose_words_offer_the_exact_phrase(client, record):
+    record("no such file", "such a file is no use")
+    loose = client.get("/search/", {"q": "no such file"})
+    exact = client.get("/search/", {"q": loose.context["phrase"]})
+    assert [len(page.context["results"].hits) for page in (loose, exact)] == [2, 1]
+    assert ["Only this exact phrase" in page.text for page in (loose, exact)] == [True, False]

@@ -108,7 +108,7 @@ def test_best_puts_requests_before_output(actor, record):
     output = {"role": Role.TOOL, "text": "word printed"}
     record({"role": Role.USER, "text": "word asked"}, output, day=1)
     record(output, output, day=2)
-    assert texts(actor, "word", order="best")[0] == "word asked"
+    assert texts(actor, "word", sort="best")[0] == "word asked"
 
 
 def test_only_what_the_actor_may_see_is_found(actor, record, either_way):
