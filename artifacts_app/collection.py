@@ -16,7 +16,6 @@ from artifacts_app.models import Artifact
 from artifacts_app.spill import spill_folder
 from kramweb.core import jobs
 from kramweb.core.access import Actor
-from kramweb.core.errors import Forbidden
 from kramweb.core.models import Job
 
 GRACE = timedelta(days=7)
@@ -122,6 +121,5 @@ def history(actor: Actor) -> QuerySet[Job]:
 
 
 def request_collection(actor: Actor, *, dry_run: bool) -> Job:
-    if not actor.is_staff:
-        raise Forbidden("Only staff can start a clean-up.")
+    actor.require_staff("start a clean-up")
     return collect.enqueue(None, LOCK, dry_run=dry_run)

@@ -38,9 +38,9 @@ class Actor:
         defaults = {"is_staff": True, "password": lambda: make_password(None)}
         return cls.of(User.objects.get_or_create(username=LOCAL_USERNAME, defaults=defaults)[0])
 
-    def require_staff(self) -> None:
+    def require_staff(self, action: str = "change this setting") -> None:
         if not self.is_staff:
-            raise Forbidden("Only staff can change this setting.")
+            raise Forbidden(f"Only staff can {action}.")
 
 
 class ActorRequest(HttpRequest):

@@ -10,7 +10,6 @@ from msgspec.structs import asdict
 
 from kramweb.core.access import ActorRequest
 from kramweb.core.config import ModelSettings, config, update_config
-from kramweb.core.errors import Forbidden
 from ledger_app import upkeep
 from ledger_app.forms import PriceForm
 from ledger_app.scope import Scope
@@ -29,8 +28,7 @@ from sessions_app.windows import revise_windows
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def prices(request: ActorRequest) -> HttpResponse:
-    if not request.actor.is_staff:
-        raise Forbidden("Only staff may change prices and windows.")
+    request.actor.require_staff("change prices and windows")
     chosen = request.GET.get("model", "")
     form = PriceForm(
         initial={"model": chosen, **asdict(config().models.get(chosen, ModelSettings()))}

@@ -6,7 +6,7 @@ import msgspec
 from django.utils import timezone
 
 from kramweb.core.access import Actor
-from kramweb.core.errors import Cancelled, Conflict, Forbidden, KramwebError, NotFound
+from kramweb.core.errors import Cancelled, Conflict, KramwebError, NotFound
 from kramweb.core.jobs import Observer
 from kramweb.core.models import Job, JobQuerySet
 from kramweb.core.text import clip, column_text
@@ -25,7 +25,6 @@ from sessions_app.models import Compaction, Message, Session
 
 __all__ = [
     "breaker_is_open",
-    "check_changeable",
     "compact",
     "discard",
     "enqueue",
@@ -80,7 +79,7 @@ def job_numbered(jobs: JobQuerySet, number: int) -> Job:
 
 def keep(actor: Actor, draft: Compaction, summary: str | None = None) -> Compaction:
     """Put a draft into effect, with the user's wording if they changed it."""
-    check_changeable(actor, draft.session)
+    draft.session.require_changeable_by(actor)
     with records.locked(draft.session_id) as session:
         draft = _still_a_draft(draft)
         if summary is not None and draft.covers:
@@ -91,7 +90,7 @@ def keep(actor: Actor, draft: Compaction, summary: str | None = None) -> Compact
 
 def discard(actor: Actor, draft: Compaction) -> None:
     """A draft that cost something stays on the books."""
-    check_changeable(actor, draft.session)
+    draft.session.require_changeable_by(actor)
     with records.locked(draft.session_id) as session:
         draft = _still_a_draft(draft)
         if draft.summary_usage is None:
@@ -103,7 +102,7 @@ def discard(actor: Actor, draft: Compaction) -> None:
 
 def undo(actor: Actor, session: Session, uid: str = "") -> Compaction:
     """Undo our newest compaction. With its `uid`, a repeated request cannot undo a second one."""
-    check_changeable(actor, session)
+    session.require_changeable_by(actor)
     with records.locked(session.pk) as current:
         standing = Compaction.objects.filter(session=current).ours().standing()
         newest = standing.last()
@@ -121,7 +120,7 @@ def undo(actor: Actor, session: Session, uid: str = "") -> Compaction:
 
 def pin(actor: Actor, session: Session, key: str, pinned: bool = True) -> None:
     """A pinned message comes through every later compaction word for word."""
-    check_changeable(actor, session)
+    session.require_changeable_by(actor)
     with records.locked(session.pk) as current:
         if pinned and not Message.objects.of(current).filter(key=column_text(key, None)).exists():
             raise NotFound(f"The session has no message {clip(key, 80)!r}.")
@@ -130,13 +129,8 @@ def pin(actor: Actor, session: Session, key: str, pinned: bool = True) -> None:
         current.save(update_fields=["pinned_keys"])
 
 
-def check_changeable(actor: Actor, session: Session) -> None:
-    if not Session.objects.changeable_by(actor).filter(pk=session.pk).exists():
-        raise Forbidden("Only its owner can compact this session.")
-
-
 def _job_arguments(actor: Actor, session: Session, options: Options) -> dict[str, Any]:
-    check_changeable(actor, session)
+    session.require_changeable_by(actor)
     strategy_named(options.strategy)
     return {"session_id": session.pk, "options": _as_json(options)}
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from kramweb.core.access import ActorRequest
 from kramweb.core.config import SummarySettings, config, config_path, update_config
-from kramweb.core.errors import Forbidden, KramwebError
+from kramweb.core.errors import KramwebError
 from kramweb.core.text import clip
 from sessions_app.compaction.forms import ModelForm
 from sessions_app.compaction.summary.models import NoModel, SummaryModel
@@ -23,8 +23,7 @@ TEMPLATE = "sessions/compaction/model_settings.html"
 @never_cache
 @require_http_methods(["GET", "POST"])
 def model_settings(request: ActorRequest) -> HttpResponse:
-    if not request.actor.is_staff:
-        raise Forbidden("Only staff can choose the summary model.")
+    request.actor.require_staff("choose the summary model")
     saved = config().summary
     form = ModelForm(saved, request.POST if request.method == "POST" else None)
     if request.htmx:

@@ -80,7 +80,7 @@ def job(request: ActorRequest, uid: str, number: int) -> HttpResponse:
     session = _session(request, uid)
     found = service.job_numbered(Job.objects.filter(lock=session.holder), number)
     if request.method == "POST":
-        service.check_changeable(request.actor, session)
+        session.require_changeable_by(request.actor)
         jobs.cancel(found)
         return redirect(request.path)
     if made := found.result.get("compaction"):

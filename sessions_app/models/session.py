@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 
 from kramweb.core.access import Actor, OwnedQuerySet
-from kramweb.core.errors import KramwebError, NotFound
+from kramweb.core.errors import Forbidden, KramwebError, NotFound
 from sessions_app.context.tiers import Tiers
 from sessions_app.transcript import Relation
 
@@ -150,6 +150,10 @@ class Session(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("session", args=[self.uid])
+
+    def require_changeable_by(self, actor: Actor) -> None:
+        if not Session.objects.changeable_by(actor).filter(pk=self.pk).exists():
+            raise Forbidden("Only its owner can change this session.")
 
     @property
     def is_imported(self) -> bool:

@@ -11,7 +11,6 @@ from django.views.decorators.http import require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from kramweb.core.access import ActorRequest
-from kramweb.core.errors import Forbidden
 from kramweb.core.text import clip
 from sessions_app.ingest.removal import delete_session
 from sessions_app.models import Session
@@ -63,8 +62,7 @@ def delete(request: ActorRequest, uid: str) -> HttpResponse:
 
 def _own_session(request: ActorRequest, uid: str) -> Session:
     session = Session.objects.visible_to(request.actor).named(uid)
-    if not Session.objects.changeable_by(request.actor).filter(pk=session.pk).exists():
-        raise Forbidden("Only its owner can change this session.")
+    session.require_changeable_by(request.actor)
     return session
 
 
