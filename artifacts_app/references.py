@@ -1,9 +1,8 @@
 """Who needs which artifact. One that is cited is never removed."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from django.db import transaction
 
@@ -15,12 +14,6 @@ from kramweb.core import bulk
 logger = logging.getLogger(__name__)
 
 BATCH = 500
-
-Item = TypeVar("Item")
-
-
-def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 def cite(owner_id: int, uids: Iterable[str], holder: str) -> set[str]:
@@ -68,7 +61,7 @@ def remove_uncited(pks: Sequence[int]) -> list[Artifact]:
 
 def remove_uncited_rows(pks: Sequence[int]) -> list[Artifact]:
     removed: list[Artifact] = []
-    for batch in batches(pks):
+    for batch in bulk.batches(pks, BATCH):
         with locking.removing():
             uncited = list(Artifact.objects.filter(pk__in=batch).uncited().order_by("pk"))
             Artifact.objects.filter(pk__in=[artifact.pk for artifact in uncited]).delete()

@@ -13,6 +13,7 @@ from django.utils import timezone
 from artifacts_app import locking, media, payloads, references, signals
 from artifacts_app.models import USER_HOLDER, Artifact
 from artifacts_app.shapes import Corrupt, NewArtifact, check_uid, new_uid
+from kramweb.core import bulk
 from kramweb.core.access import Actor
 from kramweb.core.errors import Conflict, Forbidden
 from kramweb.core.text import column_text
@@ -123,8 +124,7 @@ def load(artifact: Artifact) -> bytes:
 def read_payloads(owner_id: int, uids: Iterable[str]) -> dict[str, bytes]:
     """Payloads by id. Those that are missing or damaged are left out."""
     found = {}
-    for batch in references.batches(list(set(uids))):
-        for artifact in Artifact.objects.filter(owner_id=owner_id, uid__in=batch):
-            with suppress(Corrupt):
-                found[artifact.uid] = load(artifact)
+    for artifact in Artifact.objects.filter(owner_id=owner_id, uid__in=bulk.listed(set(uids))):
+        with suppress(Corrupt):
+            found[artifact.uid] = load(artifact)
     return found

@@ -51,7 +51,7 @@ def rebuild() -> None:
     _rebook(_session_ids())
     with transaction.atomic():
         LedgerBucket.objects.all().delete()
-        for ids in _batches(_session_ids()):
+        for ids in bulk.batches(_session_ids(), SESSIONS_PER_TRANSACTION):
             buckets.add(_bucket_amounts(booking.load_sessions(ids)))
 
 
@@ -61,7 +61,7 @@ def differences() -> list[str]:
         return [f"{outdated:,} sessions wait to be booked under the current prices and time zone."]
     wrong: set[int] = set()
     expected: dict[buckets.BucketKey, Figures] = {}
-    for ids in _batches(_session_ids()):
+    for ids in bulk.batches(_session_ids(), SESSIONS_PER_TRANSACTION):
         sessions = booking.load_sessions(ids)
         stored = list(booking.stored_entries(Q(session__in=bulk.listed(ids))))
         rebuilt = Worksheet(sessions, {}).entries()
@@ -82,13 +82,8 @@ def _session_ids() -> list[int]:
     return list(Session.objects.order_by("pk").values_list("pk", flat=True))
 
 
-def _batches(ids: Sequence[int]) -> Iterator[Sequence[int]]:
-    for start in range(0, len(ids), SESSIONS_PER_TRANSACTION):
-        yield ids[start : start + SESSIONS_PER_TRANSACTION]
-
-
 def _rebook(session_ids: Sequence[int]) -> None:
-    for ids in _batches(session_ids):
+    for ids in bulk.batches(session_ids, SESSIONS_PER_TRANSACTION):
         with transaction.atomic():
             booking.book(dict.fromkeys(ids))
 

@@ -1,6 +1,6 @@
 """Writes for an import, where building objects and compiling queries would cost the most."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, Protocol
@@ -85,6 +85,11 @@ def listed(values: Iterable[str] | Iterable[int]) -> RawSQL | list[Any]:
     """For an `__in` lookup: one parameter, so it takes any number of values, and quickly."""
     items: list[Any] = list(values)
     return backend().listed(items) if items else []  # PostgreSQL could not tell its type
+
+
+def batches(ids: Sequence[int], size: int) -> Iterator[Sequence[int]]:
+    """For work that must not hold the write lock for long."""
+    return (ids[start : start + size] for start in range(0, len(ids), size))
 
 
 def insert(model: Table, fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

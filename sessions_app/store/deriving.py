@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from artifacts_app import references
 from artifacts_app.models import Artifact
 from artifacts_app.shapes import UID_PATTERN
+from kramweb.core import bulk
 from sessions_app import transcript
 from sessions_app.compaction.archive import Stored
 from sessions_app.compaction.records import save_artifacts
@@ -127,7 +128,7 @@ def _record(opened: OpenSession, events: Iterable[Event]) -> None:
             spilled += [stored] if stored else []
         ready.append(event)
     save_artifacts(session, spilled)
-    for batch in references.batches(sorted(named)):
-        visible = Artifact.objects.visible_to(opened.actor).filter(uid__in=batch)
+    if named:
+        visible = Artifact.objects.visible_to(opened.actor).filter(uid__in=bulk.listed(named))
         references.cite(session.owner_id, visible.values_list("uid", flat=True), session.holder)
     writer.record_events(session, ready)
