@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sessions_app.formats.base import Format, Reader
-from sessions_app.formats.content import chained_key, claim_session, decode_each, text_and_images
+from sessions_app.formats.content import chained_key, claim_session, decode_each, flatten_any
 from sessions_app.formats.reading import fields_of, fingerprint, id_of, text_of
 from sessions_app.formats.records import call_arguments, count, decode, parse_time
 from sessions_app.transcript import (
@@ -134,8 +134,8 @@ class AtifReader(Reader):
             outputs = step.results
             is_leading = is_leading and step.source == "system"
             if _replaces_context(step) and not prefix:
-                summary = text_and_images([result.content for result in step.results])[0]
-                summary = summary or text_and_images(step.message)[0]
+                summary = flatten_any([result.content for result in step.results])[0]
+                summary = summary or flatten_any(step.message)[0]
                 yield Compacted(key=f"{self.info.source_id}:{key}", at=at, summary=summary)
                 continue
             message, *results = _messages(step, key, is_leading)
@@ -167,7 +167,7 @@ def _replaces_context(step: _Step) -> bool:
 
 
 def _messages(step: _Step, key: str, is_leading: bool) -> list[Message]:
-    text, images = text_and_images(step.message)
+    text, images = flatten_any(step.message)
     message = Message(key=key, role=Role.USER, text=text, images=images)
     if step.source == "agent":
         message.role, message.thinking = Role.ASSISTANT, step.reasoning_content or ""
@@ -187,7 +187,7 @@ def _messages(step: _Step, key: str, is_leading: bool) -> list[Message]:
     unanswered = (call_id for call_id in tools if call_id not in answered)
     messages = [message]
     for n, result in enumerate(step.results):
-        text, images = text_and_images(result.content)
+        text, images = flatten_any(result.content)
         output = Message(key=f"{key}.{n}", role=Role.TOOL, text=text, images=images)
         if call_id := result.source_call_id or next(unanswered, ""):
             output.call_id, output.tool = call_id, tools.get(call_id, "")

@@ -2,25 +2,30 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import PurePath, PureWindowsPath
 from typing import Any, Self
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import replace
 
 from sessions_app.formats import claude_files
 from sessions_app.formats.base import Format, Reader
+from sessions_app.formats.claude_records import (
+    LINE,
+    Line,
+    Outcome,
+    Progress,
+    attached_messages,
+    is_automatic,
+    usage_of,
+)
 from sessions_app.formats.claude_tree import Tree
 from sessions_app.formats.harness_text import (
     all_added,
-    attached_text,
     split_claude,
     user_messages,
 )
 from sessions_app.formats.reading import (
-    Odd,
     blocks_of,
     fields_of,
     flatten,
@@ -31,7 +36,7 @@ from sessions_app.formats.reading import (
     text_of,
     texts_and_images,
 )
-from sessions_app.formats.records import count, decode, parse_time
+from sessions_app.formats.records import count, decode
 from sessions_app.transcript import (
     Cleared,
     Compacted,
@@ -44,7 +49,6 @@ from sessions_app.transcript import (
     Role,
     Titled,
     ToolCall,
-    Usage,
 )
 
 LOCAL_MODEL = "<synthetic>"
@@ -56,66 +60,6 @@ _SAVED_OUTPUT = re.compile(r"<persisted-output>\n[^\n]{0,100}saved to: ([^\n]+)"
 _OWN_RECORDS = ("summary", "file-history-snapshot", "queue-operation", "ai-title", "custom-title")
 _OPEN_RESPONSES = 32
 _RECENT_CALLS = 1000
-
-
-class _Body(Struct):
-    id: Any = None
-    model: Any = None
-    content: Any = None
-    usage: Any = None
-
-
-class _Outcome(Struct, rename="camel"):
-    agent_id: Any = None
-
-
-class _Progress(Struct):
-    message: "_Line | Odd" = None
-
-
-class _Line(Struct, rename="camel"):
-    """Only the fields that are used, so that the decoder skips the copies of tool output."""
-
-    type: Any = None
-    subtype: Any = None
-    uuid: Any = None
-    parent_uuid: Any = None
-    session_id: Any = None
-    agent_id: Any = None
-    request_id: Any = None
-    forked_from: Any = None
-    timestamp: Any = None
-    cwd: Any = None
-    git_branch: Any = None
-    version: Any = None
-    is_sidechain: Any = None
-    is_meta: Any = None
-    is_compact_summary: Any = None
-    origin: Any = None
-    message: _Body | Odd = None
-    tool_use_result: _Outcome | Odd = None
-    data: _Progress | Odd = None
-    attachment: Any = None
-    rendered: Any = None
-    content: Any = None
-    compact_metadata: Any = None
-    microcompact_metadata: Any = None
-    custom_title: Any = None
-    ai_title: Any = None
-    summary: Any = None
-    leaf_uuid: Any = None
-    kramweb: Any = None
-
-    @property
-    def body(self) -> _Body:
-        return self.message if isinstance(self.message, _Body) else _Body(content=self.message)
-
-    @property
-    def at(self) -> datetime | None:
-        return parse_time(self.timestamp)
-
-
-_LINE = msgspec.json.Decoder(_Line)
 
 
 class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
@@ -143,7 +87,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         return reader
 
     def feed(self, record: bytes) -> Iterable[Event]:
-        line = decode(record, _LINE)
+        line = decode(record, LINE)
         self.records += 1
         parent = id_of(line.parent_uuid)
         uuid = id_of(line.uuid)
@@ -169,7 +113,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             self.tree.pass_over(uuid, parent)
         return events
 
-    def _read(self, line: _Line, key: str) -> list[Event]:
+    def _read(self, line: Line, key: str) -> list[Event]:
         match line.type:
             case "assistant":
                 return self._response(line, key)
@@ -180,7 +124,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             case "progress":
                 return self._nested_request(line)
             case "attachment":
-                return [*_attachment(line, key)]
+                return [*attached_messages(line, key)]
             case "system" if not self._is_inline(line):
                 return self._system(line, key)
             case "summary" if id_of(line.leaf_uuid) and text_of(line.summary):
@@ -191,7 +135,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
                 self.info.title = line.ai_title
         return []
 
-    def _note_session(self, line: _Line) -> None:
+    def _note_session(self, line: Line) -> None:
         info = self.info
         if not info.source_id:
             self._identify(line)
@@ -203,7 +147,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         if not info.relation and (origin := self._copied_from(line)):
             info.relation, info.parent_source_id = Relation.FORK, origin
 
-    def _identify(self, line: _Line) -> None:
+    def _identify(self, line: Line) -> None:
         logged, stem = id_of(line.session_id), self.file_stem
         if line.is_sidechain and (line.agent_id or stem.startswith("agent-")):
             self.agent_id = id_of(line.agent_id) or stem.removeprefix("agent-")
@@ -230,14 +174,14 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         """Agent ids can be seven digits long, so they recur under other parents."""
         return f"agent-{agent_id}@{self.root_id}".removesuffix("@")
 
-    def _is_inline(self, line: _Line) -> bool:
+    def _is_inline(self, line: Line) -> bool:
         return bool(line.is_sidechain) and not self.agent_id
 
-    def _copied_from(self, line: _Line) -> str:
+    def _copied_from(self, line: Line) -> str:
         origin = id_of(fields_of(line.forked_from).get("sessionId") or line.session_id)
         return "" if origin == self.root_id else origin
 
-    def _response(self, line: _Line, key: str) -> list[Event]:
+    def _response(self, line: Line, key: str) -> list[Event]:
         body = line.body
         request_key = self._request_key(line)
         message = Message(key=key, role=Role.ASSISTANT, at=line.at, request_key=request_key)
@@ -269,13 +213,13 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             events.append(request)
         return events
 
-    def _request_key(self, line: _Line) -> str:
+    def _request_key(self, line: Line) -> str:
         logged = id_of(line.body.id) or id_of(line.request_id) or id_of(line.uuid)
         return logged or f"{self.info.source_id}:{self.records}"
 
-    def _request(self, line: _Line, key: str, message_key: str) -> Request | None:
+    def _request(self, line: Line, key: str, message_key: str) -> Request | None:
         """Every line of a response repeats its bill, so only news is passed on."""
-        usage = _usage(fields_of(line.body.usage))
+        usage = usage_of(fields_of(line.body.usage))
         known_key, known_output = self.responses.get(key, ("", -1))
         first_key = known_key or message_key
         is_news = usage.output > known_output or first_key != known_key
@@ -293,17 +237,17 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             copied=bool(self._copied_from(line)),
         )
 
-    def _nested_request(self, line: _Line) -> list[Event]:
+    def _nested_request(self, line: Line) -> list[Event]:
         """A subagent's response, echoed: the only trace of it if its own file is gone."""
-        nested = line.data.message if isinstance(line.data, _Progress) else None
-        if not isinstance(nested, _Line) or nested.type != "assistant":
+        nested = line.data.message if isinstance(line.data, Progress) else None
+        if not isinstance(nested, Line) or nested.type != "assistant":
             return []
         request = self._request(nested, self._request_key(nested), "")
         if not request or request.model == LOCAL_MODEL:
             return []
         return [replace(request, at=request.at or line.at, purpose=Purpose.SIDE, copied=True)]
 
-    def _user(self, line: _Line, key: str) -> list[Event]:
+    def _user(self, line: Line, key: str) -> list[Event]:
         blocks = blocks_of(line.body.content)
         results = [block for block in blocks if block.get("type") == "tool_result"]
         events: list[Event] = [
@@ -311,7 +255,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             for index, block in enumerate(results)
         ]
         if len(results) < len(blocks):
-            is_added = line.is_meta or line.is_compact_summary or _is_automatic(line.origin)
+            is_added = line.is_meta or line.is_compact_summary or is_automatic(line.origin)
             events += user_messages(
                 f"{key}:text" if results else key,
                 line.at,
@@ -320,7 +264,7 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             )
         return events
 
-    def _result(self, line: _Line, key: str, block: dict[str, Any]) -> Message:
+    def _result(self, line: Line, key: str, block: dict[str, Any]) -> Message:
         call_id = id_of(block.get("tool_use_id"))
         text, images = flatten(block.get("content"))
         result = Message(
@@ -338,12 +282,12 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
         if saved := _SAVED_OUTPUT.match(text):
             result.attachment = PureWindowsPath(saved[1].strip()).name  # takes either slash
         outcome = line.tool_use_result
-        if isinstance(outcome, _Outcome) and (agent_id := id_of(outcome.agent_id)):
+        if isinstance(outcome, Outcome) and (agent_id := id_of(outcome.agent_id)):
             result.subagent_id = self._subagent_id(agent_id)
         remember(self.results, call_id, key, _RECENT_CALLS)
         return result
 
-    def _system(self, line: _Line, key: str) -> list[Event]:
+    def _system(self, line: Line, key: str) -> list[Event]:
         text = text_of(line.content)
         match line.subtype:
             case "compact_boundary":
@@ -359,10 +303,10 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
                 ]
         return []
 
-    def _compaction_key(self, line: _Line, key: str) -> str:
+    def _compaction_key(self, line: Line, key: str) -> str:
         return key if key == line.uuid else f"{self.info.source_id}:{key}"
 
-    def _compaction(self, line: _Line, key: str) -> Compacted:
+    def _compaction(self, line: Line, key: str) -> Compacted:
         meta = fields_of(line.compact_metadata)
         kept = items_of(fields_of(meta.get("preservedMessages")).get("uuids"))
         head = fields_of(meta.get("preservedSegment")).get("headUuid")
@@ -377,14 +321,14 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             copied=bool(self._copied_from(line)),
         )
 
-    def _summary(self, line: _Line, key: str) -> Compacted:
+    def _summary(self, line: Line, key: str) -> Compacted:
         boundary, self.boundary = self.boundary or self._compaction(line, key), None
         compaction = replace(boundary, summary=flatten(line.body.content)[0])
         if line.kramweb:  # ours, in a file that holds nothing but what was kept
             compaction.handed_over, compaction.tail_key = True, self.first_key
         return compaction
 
-    def _clearing(self, line: _Line, key: str) -> Cleared:
+    def _clearing(self, line: Line, key: str) -> Cleared:
         meta = fields_of(line.microcompact_metadata)
         keys = (self.results.get(id_of(call)) for call in items_of(meta.get("compactedToolIds")))
         before = count(meta.get("preTokens"))
@@ -397,35 +341,6 @@ class ClaudeReader(Reader, kw_only=True, omit_defaults=True):
             tokens_after=max(before - count(meta.get("tokensSaved")), 0) or None,
             copied=bool(self._copied_from(line)),
         )
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    written = count(usage.get("cache_creation_input_tokens"))
-    for_an_hour = count(fields_of(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(
-        input=count(usage.get("input_tokens")),
-        cache_read=count(usage.get("cache_read_input_tokens")),
-        cache_write=written,
-        cache_write_1h=min(for_an_hour, written),
-        output=count(usage.get("output_tokens")),
-    )
-
-
-def _is_automatic(origin: object) -> bool:
-    return text_of(fields_of(origin).get("kind")) not in ("", "human")
-
-
-def _attachment(line: _Line, key: str) -> list[Message]:
-    attachment = fields_of(line.attachment)
-    if attachment.get("type") != "queued_command":
-        # Newer versions log the very text that they sent.
-        sent = [flatten(fields_of(part).get("content"))[0] for part in items_of(line.rendered)]
-        return user_messages(key, line.at, sent or [attached_text(attachment)], [], all_added)
-    is_typed = attachment.get("commandMode", "prompt") == "prompt" and not (
-        attachment.get("isMeta") or _is_automatic(attachment.get("origin"))
-    )
-    texts, images = texts_and_images(attachment.get("prompt"))
-    return user_messages(key, line.at, texts, images, split_claude if is_typed else all_added)
 
 
 def _recognizes(records: list[Any]) -> bool:

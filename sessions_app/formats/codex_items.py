@@ -16,7 +16,7 @@ from sessions_app.formats.reading import (
     text_of,
     texts_and_images,
 )
-from sessions_app.formats.records import call_arguments
+from sessions_app.formats.records import call_arguments, exit_code_of
 from sessions_app.transcript import Kind, Message, Role, ToolCall
 
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
@@ -80,12 +80,12 @@ def _result(item: Item, key: str, at: datetime | None) -> Message:
     )
     if text.startswith('{"output":'):
         wrapper = fields_of(call_arguments(text))
-        code = fields_of(wrapper.get("metadata")).get("exit_code")
-        if type(code) is int and abs(code) < 2**31:
+        code = exit_code_of(fields_of(wrapper.get("metadata")).get("exit_code"))
+        if code is not None:
             result.text, result.exit_code = text_of(wrapper.get("output")), code
     elif text.startswith('{"agent_id":'):
         result.subagent_id = id_of(fields_of(call_arguments(text)).get("agent_id"))
-    elif (end := text.find("\nOutput:")) > 0 and (code := _EXIT_CODE.search(text, 0, end)):
-        result.exit_code = int(code[1])
+    elif (end := text.find("\nOutput:")) > 0 and (found := _EXIT_CODE.search(text, 0, end)):
+        result.exit_code = int(found[1])
     result.is_error = bool(result.exit_code) or text.startswith(_FAILURES)
     return result

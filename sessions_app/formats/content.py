@@ -19,7 +19,7 @@ UUID_LENGTH = 32  # an id this long is taken to be unique, wherever it is found
 _BINARY_BLOCKS = ("file", "input_file", "input_audio")
 
 
-def text_and_images(content: Any) -> tuple[str, list[Image]]:
+def flatten_any(content: Any) -> tuple[str, list[Image]]:
     """Content from any program: a block of an unknown kind is kept, as JSON."""
     if content is None or isinstance(content, str):
         return content or "", []

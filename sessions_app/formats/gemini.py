@@ -14,7 +14,7 @@ from sessions_app.formats.content import (
     UUID_LENGTH,
     claim_session,
     decode_each,
-    text_and_images,
+    flatten_any,
 )
 from sessions_app.formats.gemini_projects import folders, hashed_folder, listed_folder
 from sessions_app.formats.reading import (
@@ -260,7 +260,7 @@ def _result(call: _Call, key: str, call_id: str) -> Message:
     texts = []
     for response in (each.get("response") for each in own):
         fields = fields_of(response)
-        texts.append(text_and_images(fields.get("output", fields.get("error", response)))[0])
+        texts.append(flatten_any(fields.get("output", fields.get("error", response)))[0])
     text = "\n".join(filter(None, (*texts, extra_text)))
     codes = _EXIT_CODE.findall(text[-500:]) if call.name == "run_shell_command" else []
     return Message(

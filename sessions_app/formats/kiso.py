@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sessions_app.context.tools import cleared_placeholder
 from sessions_app.formats.base import BadRecord, Format, Reader
-from sessions_app.formats.content import REMEMBERED, UUID_LENGTH, text_and_images
+from sessions_app.formats.content import REMEMBERED, UUID_LENGTH, flatten_any
 from sessions_app.formats.reading import fields_of, id_of, items_of, remember, text_of
 from sessions_app.formats.records import ANY_JSON, count, decode, parse_time
 from sessions_app.transcript import (
@@ -211,7 +211,7 @@ class KisoReader(Reader):
 
     def _input(self, key: str, at: datetime | None, event: dict[str, Any]) -> Message:
         self._mark(key, _Mark(self.seq, Role.USER, at))
-        text, images = text_and_images(event.get("content"))
+        text, images = flatten_any(event.get("content"))
         kind = Kind.PLAIN if event.get("source") in (None, "user") else Kind.INJECTED
         if not self.has_prompt:  # a skill's prompt is its whole text; the user typed one line
             self.info.title = text_of(fields_of(event.get("via")).get("line"))
@@ -225,14 +225,14 @@ class KisoReader(Reader):
             if event.get("content") is None:
                 yield Retracted([key])
             else:
-                text, images = text_and_images(event["content"])
+                text, images = flatten_any(event["content"])
                 yield Message(key=key, role=Role.USER, at=mark.at, text=text, images=images)
 
     def _result(self, key: str, at: datetime | None, event: dict[str, Any]) -> Iterator[Event]:
         call_id = id_of(event.get("callId"))
         known = self.calls.pop(call_id, None)
         call = known or _Call("", "", "")
-        text, images = text_and_images(event.get("content"))
+        text, images = flatten_any(event.get("content"))
         pinned = _PIN in items_of(event.get("tags"))
         yield Message(
             key=key,
@@ -280,7 +280,7 @@ class KisoReader(Reader):
             seq, call_id = entry.get("eventSeq"), entry.get("callId")
             for key, mark in results.items():
                 if mark.call_id == call_id if seq is None else mark.seq == seq:
-                    found[key] = text_and_images(entry.get("content"))[0]
+                    found[key] = flatten_any(entry.get("content"))[0]
         for key in found:
             results[key].placeholder = ""
         return found

@@ -15,7 +15,7 @@ from sessions_app.formats.content import (
     chained_key,
     claim_session,
     decode_each,
-    text_and_images,
+    flatten_any,
 )
 from sessions_app.formats.reading import fields_of, fingerprint, remember, text_of
 from sessions_app.formats.records import (
@@ -228,7 +228,7 @@ def _responses_item(item: _Item, key: str) -> list[Message]:
         arguments = item.input or call_arguments(item.arguments)
         call = ToolCall(item.call_id or key, item.name or "", arguments)
         return [Message(key=key, role=Role.ASSISTANT, calls=[call])]
-    if item.type == "reasoning" and (thinking := text_and_images(item.content or item.summary)[0]):
+    if item.type == "reasoning" and (thinking := flatten_any(item.content or item.summary)[0]):
         return [Message(key=key, role=Role.ASSISTANT, thinking=thinking)]
     return []
 
@@ -257,13 +257,13 @@ def _chat_message(item: _Item, key: str) -> list[Message]:
                 thoughts.append(block.get("thinking"))
             case _:
                 rest.append(block)
-    message.text, message.images = text_and_images(rest)
-    message.thinking = text_and_images(thoughts)[0]
+    message.text, message.images = flatten_any(rest)
+    message.thinking = flatten_any(thoughts)[0]
     return results if results and not (message.text or message.images) else [*results, message]
 
 
 def _result(key: str, call_id: object, content: Any) -> Message:
-    text, images = text_and_images(content)
+    text, images = flatten_any(content)
     return Message(key=key, role=Role.TOOL, call_id=str(call_id or ""), text=text, images=images)
 
 

@@ -10,9 +10,16 @@ from msgspec import Raw, Struct
 
 from sessions_app.formats import opencode_rows, opencode_store
 from sessions_app.formats.base import Format, Reader
-from sessions_app.formats.content import claim_session, decode_each, text_and_images
+from sessions_app.formats.content import claim_session, decode_each, flatten_any
 from sessions_app.formats.reading import fields_of, fingerprint, id_of, items_of, text_of
-from sessions_app.formats.records import count, decode, epoch_seconds, image_from, parse_time
+from sessions_app.formats.records import (
+    count,
+    decode,
+    epoch_seconds,
+    exit_code_of,
+    image_from,
+    parse_time,
+)
 from sessions_app.transcript import (
     Cleared,
     Compacted,
@@ -250,17 +257,16 @@ def _images(parts: list[Part]) -> list[Image]:
 
 def _result(state: dict[str, Any], key: str, call: ToolCall) -> Message:
     details = fields_of(state.get("metadata"))
-    code = details.get("exit")
     return Message(
         key=key,
         role=Role.TOOL,
         at=parse_time(fields_of(state.get("time")).get("end")),
-        text=text_and_images(state.get("output") or state.get("error"))[0],
+        text=flatten_any(state.get("output") or state.get("error"))[0],
         images=_images([fields_of(file) for file in items_of(state.get("attachments"))]),
         call_id=call.id,
         tool=call.name,
         is_error=state.get("status") == "error",
-        exit_code=code if type(code) is int and abs(code) < 2**31 else None,
+        exit_code=exit_code_of(details.get("exit")),
         subagent_id=id_of(details.get("sessionId")),
     )
 

@@ -117,6 +117,10 @@ def count(value: object) -> int:
     return 0
 
 
+def exit_code_of(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < 2**31 else None
+
+
 def image_from(source: object, media_type: object = "") -> Image:
     """An image from base64 text, a `data:` URL or a remote URL. Bad data gives an empty one."""
     media_type = media_type if isinstance(media_type, str) else ""

@@ -1,0 +1,116 @@
+"""One line of a Claude Code log, and what it says without the lines around it."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sessions_app.formats.harness_text import (
+    all_added,
+    attached_text,
+    split_claude,
+    user_messages,
+)
+from sessions_app.formats.reading import (
+    Odd,
+    fields_of,
+    flatten,
+    items_of,
+    text_of,
+    texts_and_images,
+)
+from sessions_app.formats.records import count, parse_time
+from sessions_app.transcript import (
+    Message,
+    Usage,
+)
+
+
+class Body(Struct):
+    id: Any = None
+    model: Any = None
+    content: Any = None
+    usage: Any = None
+
+
+class Outcome(Struct, rename="camel"):
+    agent_id: Any = None
+
+
+class Progress(Struct):
+    message: "Line | Odd" = None
+
+
+class Line(Struct, rename="camel"):
+    """Only the fields that are used, so that the decoder skips the copies of tool output."""
+
+    type: Any = None
+    subtype: Any = None
+    uuid: Any = None
+    parent_uuid: Any = None
+    session_id: Any = None
+    agent_id: Any = None
+    request_id: Any = None
+    forked_from: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    git_branch: Any = None
+    version: Any = None
+    is_sidechain: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    origin: Any = None
+    message: Body | Odd = None
+    tool_use_result: Outcome | Odd = None
+    data: Progress | Odd = None
+    attachment: Any = None
+    rendered: Any = None
+    content: Any = None
+    compact_metadata: Any = None
+    microcompact_metadata: Any = None
+    custom_title: Any = None
+    ai_title: Any = None
+    summary: Any = None
+    leaf_uuid: Any = None
+    kramweb: Any = None
+
+    @property
+    def body(self) -> Body:
+        return self.message if isinstance(self.message, Body) else Body(content=self.message)
+
+    @property
+    def at(self) -> datetime | None:
+        return parse_time(self.timestamp)
+
+
+LINE = msgspec.json.Decoder(Line)
+
+
+def usage_of(usage: dict[str, Any]) -> Usage:
+    written = count(usage.get("cache_creation_input_tokens"))
+    for_an_hour = count(fields_of(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return Usage(
+        input=count(usage.get("input_tokens")),
+        cache_read=count(usage.get("cache_read_input_tokens")),
+        cache_write=written,
+        cache_write_1h=min(for_an_hour, written),
+        output=count(usage.get("output_tokens")),
+    )
+
+
+def is_automatic(origin: object) -> bool:
+    return text_of(fields_of(origin).get("kind")) not in ("", "human")
+
+
+def attached_messages(line: Line, key: str) -> list[Message]:
+    attachment = fields_of(line.attachment)
+    if attachment.get("type") != "queued_command":
+        # Newer versions log the very text that they sent.
+        sent = [flatten(fields_of(part).get("content"))[0] for part in items_of(line.rendered)]
+        return user_messages(key, line.at, sent or [attached_text(attachment)], [], all_added)
+    is_typed = attachment.get("commandMode", "prompt") == "prompt" and not (
+        attachment.get("isMeta") or is_automatic(attachment.get("origin"))
+    )
+    texts, images = texts_and_images(attachment.get("prompt"))
+    return user_messages(key, line.at, texts, images, split_claude if is_typed else all_added)
