@@ -165,11 +165,6 @@ def context_with_sources(session: Session) -> ContextSources:
     return ContextSources(view.projected(earlier, tail), earlier, tail)
 
 
-def context_at(session: Session, position: int) -> list[transcript.Message]:
-    """What the request made at `position` carried."""
-    return _view_at(session, position).messages(whole=True)
-
-
 def context_before(compaction: Compaction) -> list[transcript.Message]:
     return _view_around(compaction, included=False).messages(whole=True)
 

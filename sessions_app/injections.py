@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Count
 from django.utils import timezone
 
 from sessions_app.models import Injection, Session
@@ -28,14 +27,3 @@ def record_injection(
             at=at, block=block, tokens=tokens, kind=kind, replaced_tokens=replaced_tokens
         )
         usage_changed.send(Injection, changes={session.pk: at})
-
-
-def block_sizes(session: Session) -> dict[str, int]:
-    """The tokens of each block that is in the context now."""
-    sizes = dict(session.injections.order_by("at", "pk").values_list("block", "tokens"))
-    return {block: tokens for block, tokens in sizes.items() if tokens}
-
-
-def hint_counts(session: Session) -> dict[str, int]:
-    hints = session.injections.exclude(kind="")
-    return dict(hints.values_list("kind").annotate(Count("pk")).order_by("kind"))

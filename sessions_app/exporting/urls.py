@@ -2,4 +2,4 @@ from django.urls import path
 
 from sessions_app.exporting import views
 
-urlpatterns = [path("sessions/<str:uid>/export/", views.export, name="export")]
+urlpatterns = [path("sessions/<uid>/export/", views.export, name="export")]

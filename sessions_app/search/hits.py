@@ -37,9 +37,9 @@ class Hit:
 
     @property
     def tool(self) -> str:
-        return (
-            self.message.tool if self.message else self.artifact.tool_name if self.artifact else ""
-        )
+        if self.message:
+            return self.message.tool
+        return self.artifact.tool_name if self.artifact else ""
 
     @property
     def message_url(self) -> str:

@@ -10,17 +10,17 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from artifacts_app.models import Artifact
 from kramweb.core.config import update_config
 from kramweb.core.home import server_file
-from kramweb.hooks.running import run
+from kramweb.hooks.__main__ import respond
 from kramweb.hooks.server import Server, Unreachable
 from sessions_app.context.estimate import text_tokens
 from sessions_app.hints import notes
 from sessions_app.ingest.removal import delete_session
-from sessions_app.injections import hint_counts
 from sessions_app.models import Injection, Session
 from tests.logs import ClaudeLog
 
@@ -47,7 +47,7 @@ class Agent:
         output = io.BytesIO()
         with suppress(Unreachable):
             arguments = [str(self.home / ".kramweb"), *self.flags]
-            run(arguments, self.event(name, **fields).encode(), output)
+            respond(arguments, self.event(name, **fields).encode(), output)
         return json.loads(output.getvalue() or "{}").get("hookSpecificOutput", {})
 
     def told(self, name, **fields):
@@ -133,7 +133,7 @@ def test_what_is_given_back_stays_under_the_cap(agent):
     assert 5000 < len(told) <= 10_000
 
 
-def test_long_output_is_swapped_read_back_and_booked(agent, kramweb):
+def test_long_output_is_swapped_read_back_and_booked(agent, kramweb, client):
     assert agent.swapped() is None
     agent.flags = ["--swap-output"]
     assert agent.swapped("short") is None
@@ -150,6 +150,8 @@ def test_long_output_is_swapped_read_back_and_booked(agent, kramweb):
     ours = totals(kramweb)["by_source"]["kramweb"]
     assert ours["avoided_tokens"] == 2 * text_tokens(OUTPUT)
     assert ours["injected_tokens"] == 2 * text_tokens(notice)
+    statement = client.get(reverse("ledger-statement"), {"session": Session.objects.get().uid})
+    assert f"{ours['avoided_tokens']:,}" in statement.text
     agent.log.compacted("Summary.")
     agent.reply_now()
     assert totals(kramweb)["by_source"]["kramweb"] == ours
@@ -202,7 +204,8 @@ def test_hints_come_from_notes_and_the_to_do_list(agent, actor):
     agent.send("PostToolUse", tool_name="TaskUpdate", tool_input=done)
     assert agent.send("Stop") == {}
     assert agent.told("UserPromptSubmit").endswith("#1 Job; #3 Job +1")
-    assert hint_counts(Session.objects.get()) == {"error": 1, "focus": 1, "goal": 1}
+    kinds = Session.objects.get().injections.exclude(kind="").values_list("kind", flat=True)
+    assert sorted(kinds) == ["error", "focus", "goal"]
 
 
 def test_what_was_said_is_booked_once_even_if_the_answer_is_lost(agent, monkeypatch):
@@ -256,7 +259,9 @@ def test_the_installed_command_loads_no_django_and_never_fails(agent, home, kram
     done = call(agent.event("PostToolUse", **agent.bash(OUTPUT)), PYTHONPROFILEIMPORTTIME="1")
     assert "updatedToolOutput" in done.stdout
     assert "msgspec" in done.stderr
-    assert "django" not in done.stderr
+    assert not any(slow in done.stderr for slow in ("django", "core.config", "digest"))
+    routine = call(agent.event("PostToolUse", **agent.bash("ok")), PYTHONPROFILEIMPORTTIME="1")
+    assert "msgspec" not in routine.stderr
     for given in ("", "[1", agent.event("PostCompact", transcript_path="/no/such/file")):
         done = call(given)
         assert (done.stdout, done.stderr) == ("", "")

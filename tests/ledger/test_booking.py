@@ -19,7 +19,7 @@ from ledger_app.scope import Scope
 from sessions_app.ingest.removal import delete_session, purge_sessions
 from sessions_app.ingest.requests import settle_shared
 from sessions_app.ingest.writer import open_session, record_events
-from sessions_app.injections import block_sizes, hint_counts, record_injection
+from sessions_app.injections import record_injection
 from sessions_app.models import Compaction, Session
 from sessions_app.transcript import Compacted, Message, Purpose, Request, Role, SessionInfo, Usage
 from tests.ledger.cases import START, usages
@@ -108,7 +108,9 @@ def test_injected_text_is_charged_while_it_is_carried(kramweb, imported):
     session = imported(log)
     record_injection(session, "hints", 50, kind="error", at=log.wait(seconds=1).now)
     imported(log.turns(2))
-    assert (block_sizes(session), hint_counts(session)) == ({"hints": 50}, {"error": 1})
+    assert list(session.injections.values_list("block", "tokens", "kind")) == [
+        ("hints", 50, "error")
+    ]
     record_injection(session, "hints", 0, at=log.wait(seconds=1).now)
     imported(log.turns(1))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from kramweb.core.text import TERMINAL_CODE
 from sessions_app.context.tools import Action, action_of, command_run_by, is_script, unescape
 from sessions_app.transcript import Message, Role, ToolCall
 
@@ -23,7 +24,7 @@ _PREFIX = re.compile(
 _WRAPPING = re.compile(
     r"^(?:(?:Command|Chunk ID|Wall time|Original token count|Output)(?::| \d)|Script \w+$"
     r"|Exit code|(?:Process|Command) exited).*\n?|^ *\d+[→\t]"
-    r"|\x1b\[[0-9;]*[A-Za-z]|</?tool_use_error>"
+    rf"|{TERMINAL_CODE.pattern}|</?tool_use_error>"
     r"|<system-reminder>(?s:.*?)(?:</system-reminder>|\Z)",
     re.MULTILINE,
 )

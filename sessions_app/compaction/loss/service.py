@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kramweb.core.access import Actor
 from kramweb.core.bulk import listed
-from kramweb.core.text import clip
+from kramweb.core.text import TERMINAL_CODE, clip
 from sessions_app import history, transcript
 from sessions_app.compaction.loss.analysis import Loss, assess, replaced_messages
 from sessions_app.context.estimate import message_tokens
@@ -88,23 +88,22 @@ class Report:
         if start is None:
             return []
         rows = Message.objects.of(session).active().filter(position__gte=start, is_sidechain=False)
-        if (
-            following := compactions.filter(position__gt=start)
-            .order_by("position")
-            .only("position")
-            .first()
-        ):
+        later = compactions.filter(position__gt=start).order_by("position").only("position")
+        if following := later.first():
             rows = rows.filter(position__lt=following.position)
         return history.bodies(rows[:LATER_ROWS], whole=True)
 
     @cached_property
-    def logged_keys(self) -> set[str]:
-        """The keys that a link can lead to: a summary, for one, is no message of the log."""
+    def logged_keys(self) -> dict[str, int]:
+        """The keys that a link can lead to, with the size that the transcript shows for each.
+
+        A summary, for one, is no message of the log.
+        """
         keys = [message.key for message in self._contexts[0]]
-        return set(
+        return dict(
             Message.objects.of(self.session)
             .filter(key__in=listed(keys))
-            .values_list("key", flat=True)
+            .values_list("key", "tokens")
         )
 
     @cached_property
@@ -117,7 +116,7 @@ class Report:
                 message=message.key if message.key in self.logged_keys else "",
                 label=_label(message, calls.get(message.call_id), self.session.project.path),
                 preview=_preview(message),
-                tokens=message_tokens(message),
+                tokens=self.logged_keys.get(message.key) or message_tokens(message),
                 artifact=message.artifact_id or message.attachment_id,
                 placeholder=clip(placeholders.get(message.key, ""), 240),
             )
@@ -129,18 +128,16 @@ class Report:
         """What writing the summary cost; None where the log or the price list does not say."""
         compaction = self.compaction
         if compaction.usage is None:
-            return (
-                Decimal(0)
-                if compaction.origin == Compaction.Origin.KRAMWEB or not compaction.covers
-                else None
-            )
+            is_free = compaction.origin == Compaction.Origin.KRAMWEB or not compaction.covers
+            return Decimal(0) if is_free else None
         rates = rates_for(compaction.summary_model, compaction.at)
         return rates.cost(compaction.usage) if rates else None
 
 
 def _preview(message: transcript.Message) -> str:
     called = ", ".join(call.name for call in message.calls)
-    return clip(message.text or (called and f"Called {called}"), 240)
+    text = TERMINAL_CODE.sub("", message.text[:1000])
+    return clip(text or (called and f"Called {called}"), 240)
 
 
 def _label(message: transcript.Message, call: transcript.ToolCall | None, directory: str) -> str:
@@ -148,6 +145,6 @@ def _label(message: transcript.Message, call: transcript.ToolCall | None, direct
         exchange = Exchange(call, message, directory)
         return clip(f"{exchange.name} {exchange.subject}", 160)
     if message.kind is not Kind.PLAIN:
-        return "Earlier summary" if message.kind is Kind.SUMMARY else "Added by the harness"
+        return "Earlier summary" if message.kind is Kind.SUMMARY else "Injected"
     labels = {Role.USER: "You", Role.ASSISTANT: "Agent", Role.SYSTEM: "System"}
     return labels.get(message.role) or message.tool or "Tool"
