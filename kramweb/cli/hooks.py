@@ -27,7 +27,10 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask, even in
 @click.command()
 @with_actor
 def mcp(actor: "Actor") -> None:
-    """Serve your sessions to an agent, as an MCP server on standard input and output."""
+    """Serve your sessions to an agent over MCP.
+
+    It talks on standard input and output.
+    """
     from kramweb.mcp.server import build_server
 
     build_server(actor).run("stdio")

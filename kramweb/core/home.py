@@ -1,8 +1,6 @@
 """The one folder that holds everything kramweb stores."""
 
 import os
-import secrets
-import tempfile
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -31,6 +29,8 @@ def summaries_folder() -> Path:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, and only the user can read either."""
+    import tempfile  # slow to load, and the per-tool hook uses this module
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     try:
@@ -47,6 +47,8 @@ def secret(name: str) -> str:
     """A random value that is made once and kept in the home folder."""
     path = ensure_home() / name
     if not path.exists():
+        import secrets
+
         from filelock import FileLock
 
         with FileLock(path.with_suffix(".lock")):

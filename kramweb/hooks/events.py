@@ -1,13 +1,15 @@
 """What Claude Code tells a hook, and what `kramweb hooks install` told it."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 from msgspec import Struct
 
-HINTS, SWAP_OUTPUT = "--hints", "--swap-output"
+from kramweb.hooks.triage import HINTS, SWAP_OUTPUT
 
 
 class Event(Struct):
@@ -26,6 +28,12 @@ class Event(Struct):
     tool_input: Any = None
     tool_response: Any = None
     is_interrupt: bool | None = None
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """Output that was cut inside a character is mended."""
+        text = json.dumps(fields, ensure_ascii=False)
+        return msgspec.json.decode(text.encode(errors="replace"), type=cls)
 
     @property
     def project(self) -> str:

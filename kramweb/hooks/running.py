@@ -3,7 +3,6 @@
 It speaks only once kramweb has answered, and books only what it has said.
 """
 
-import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,35 +13,27 @@ import msgspec
 from kramweb.hooks import swapping, todos
 from kramweb.hooks.events import Event, Options
 from kramweb.hooks.server import Server, Unreachable
-from kramweb.hooks.state import Addition, State, Text, remembered, state_file
+from kramweb.hooks.state import Addition, State, Text, remembered
+from kramweb.hooks.triage import EDIT_TOOLS, TODO_TOOLS
 from sessions_app.context.estimate import text_tokens
+from sessions_app.context.tools import Action
 from sessions_app.hints.rules import LINE_CHARACTERS, MOST_HINTS, Hint
 
 TOOL_SECONDS, OTHER_SECONDS = 0.5, 2.0
 # Claude Code takes 10,000 characters from a hook, and hints may share them.
 CONTEXT_CHARACTERS = 10_000 - MOST_HINTS * (LINE_CHARACTERS + 1)
 RULE_CHARACTERS = 3000
+ACTIONS = {"Bash": Action.RUN, "PowerShell": Action.RUN} | dict.fromkeys(EDIT_TOOLS, Action.EDIT)
 
 
-def run(arguments: Sequence[str], given: bytes, output: IO[bytes]) -> None:
-    options, event = Options.parse(arguments), _read_event(given)
-    path = state_file(options.home, event)
-    is_routine = event.is_tool_call or event.hook_event_name == "UserPromptSubmit"
-    has_work = options.hints or (options.swap_output and swapping.long_output(event))
-    if not (event.session_id and event.project) or (is_routine and not (has_work or path.exists())):
+def run(arguments: Sequence[str], fields: dict[str, Any], output: IO[bytes]) -> None:
+    options, event = Options.parse(arguments), Event.of(fields)
+    if not (event.session_id and event.project):
         return
     usual = TOOL_SECONDS if event.is_tool_call else OTHER_SECONDS
     seconds = float(os.environ.get("KRAMWEB_HOOK_TIMEOUT") or usual)
-    with remembered(path, seconds) as state:
+    with remembered(options.home, event, seconds) as state:
         Hook(options, event, state, Server(options.home, event, seconds), output).run()
-
-
-def _read_event(given: bytes) -> Event:
-    try:
-        return msgspec.json.decode(given, type=Event)
-    except (msgspec.DecodeError, UnicodeDecodeError):  # output that was cut inside a character
-        mended = json.dumps(json.loads(given.decode(errors="replace")), ensure_ascii=False)
-        return msgspec.json.decode(mended.encode(errors="replace"), type=Event)
 
 
 class Hook:
@@ -114,11 +105,15 @@ class Hook:
         event, state = self.event, self.state
         failed = event.hook_event_name == "PostToolUseFailure"
         if self.options.hints and not event.is_interrupt:
-            if event.tool_name in todos.TOOLS and not failed:
+            if event.tool_name in TODO_TOOLS and not failed:
                 todos.note_call(state, event)
             state.hinter.project = event.project
             find = self.server.find_notes
-            self._hint(state.hinter.after_tool(event.tool_name, event.tool_input, failed, find))
+            self._hint(
+                state.hinter.after_tool(
+                    ACTIONS.get(event.tool_name), event.tool_input, failed, find
+                )
+            )
         self._speak(swapping.swap(event, self.server) if self.options.swap_output else None)
 
     def _hint(self, hint: Hint | None) -> None:

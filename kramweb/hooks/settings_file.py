@@ -37,7 +37,8 @@ class Change:
     @property
     def diff(self) -> str:
         old, new = ((data or b"").decode("utf-8-sig").splitlines() for data in (self.old, self.new))
-        return "\n".join(difflib.unified_diff(old, new, *[str(self.path)] * 2, lineterm=""))
+        name = str(self.path)
+        return "\n".join(difflib.unified_diff(old, new, name, name, lineterm=""))
 
     def apply(self) -> Path | None:
         """Returns the backup."""

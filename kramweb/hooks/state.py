@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from kramweb.hooks.events import Event
+from kramweb.hooks.triage import state_stem
 from sessions_app.hints.rules import Hinter, Task
 from sessions_app.transcript import ToolCall
 
@@ -49,14 +50,10 @@ class State(Struct):
     open_tasks: list[Task] = []
 
 
-def state_file(home: Path, event: Event) -> Path:
-    name = "".join(filter(str.isalnum, event.session_id + (event.agent_id or "")))
-    return home / "hooks" / "sessions" / f"{name[:200]}.db"
-
-
 @contextmanager
-def remembered(path: Path, seconds: float) -> Iterator[State]:
+def remembered(home: Path, event: Event, seconds: float) -> Iterator[State]:
     """Hooks of parallel tool calls take turns here. SQLite is the lock that loads fastest."""
+    path = Path(f"{state_stem(str(home), event.session_id, event.agent_id)}.db")
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _forget_old(path.parent)
@@ -81,6 +78,11 @@ def remembered(path: Path, seconds: float) -> Iterator[State]:
             database.execute(
                 "REPLACE INTO state (rowid, data) VALUES (1, ?)", [msgspec.json.encode(state)]
             )
+            due = path.with_suffix(".due")  # all that the next run has to look at
+            if state.waiting or state.unbooked:
+                due.touch()
+            else:
+                due.unlink(missing_ok=True)
             database.execute("COMMIT")
 
 

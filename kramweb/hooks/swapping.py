@@ -4,35 +4,22 @@ import io
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 from kramweb.core.text import clip, column_text
 from kramweb.hooks.events import Event
 from kramweb.hooks.server import Server
 from kramweb.hooks.state import Text
+from kramweb.hooks.triage import long_output
 from sessions_app.context.estimate import text_tokens
 from sessions_app.context.tools import command_of
 
-# More than a slice of an artifact, so that reading one back is never swapped again.
-SWAPPED_CHARACTERS = 10_000
 # Claude Code would have sent no more than this, so no more is claimed as saved.
 SENT_CHARACTERS = 30_000
 END_CHARACTERS = 1000
 
 
-def long_output(event: Event) -> str:
-    """Blank if it is short, or Claude Code has itself moved it to a file."""
-    response: Any = event.tool_response
-    if event.tool_name != "Bash" or not isinstance(response, dict):
-        return ""
-    if response.get("persistedOutputPath") or response.get("isImage"):
-        return ""
-    output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
-    return output if len(output) > SWAPPED_CHARACTERS else ""
-
-
 def swap(event: Event, server: Server) -> Text | None:
-    output = long_output(event)
+    output = long_output(event.tool_name, event.tool_response)
     if not output or not server.is_local:  # the agent could not read it back from elsewhere
         return None
     from artifacts_app.slices import PREVIEW_BYTES, read_slice, spill_notice

@@ -5,8 +5,6 @@ from kramweb.hooks.state import State
 from sessions_app.hints.rules import Task
 from sessions_app.transcript import Message, Role, ToolCall
 
-TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
-
 
 def note_call(state: State, event: Event) -> None:
     """Only noted here, since understanding it takes longer than a per-tool hook may."""

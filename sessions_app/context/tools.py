@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
-from kramweb.core.config import config
 from sessions_app.transcript import ToolCall
 
 
@@ -39,6 +38,8 @@ def action_of(tool: str) -> Action | None:
     name = tool.lower()
     if name in _ACTIONS or not name:
         return _ACTIONS.get(name)
+    from kramweb.core.config import config  # the per-tool hook cannot afford to load it
+
     return next((Action(a) for own, a in config().tools.items() if own.lower() == name), None)
 
 

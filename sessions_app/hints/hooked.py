@@ -29,7 +29,9 @@ class Addition(Protocol):
     at: datetime
     tokens: int
     replaced_tokens: int
-    kind: str
+
+    @property
+    def kind(self) -> str: ...
 
 
 class HookedSession:

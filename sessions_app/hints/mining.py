@@ -11,7 +11,7 @@ from sessions_app.compaction.digest.failures import commands_run, find_failures,
 from sessions_app.compaction.digest.names import is_file_name
 from sessions_app.compaction.digest.requests import find_constraints, find_requests
 from sessions_app.compaction.digest.steps import Step, steps_of
-from sessions_app.compaction.digest.touches import Change, touches
+from sessions_app.compaction.digest.touches import Change, is_absolute, touches
 from sessions_app.exporting.masking import mask_text
 from sessions_app.hints.rules import (
     FIXED,
@@ -28,11 +28,13 @@ from sessions_app.transcript import Message
 MOST_CHANGES = 3
 LONGEST_COMMAND = 200
 MOST_FILES_OF_A_RULE = 3
+# A longer sentence that is not worded as a rule is mostly a report.
+LONGEST_PREFERENCE = 140
 
 _PATH = re.compile(r"[\w.~/\\-]+", re.ASCII)
 _CHANGES_NOTHING = re.compile(
-    r"git (?:status|diff|log|show|branch|grep|blame|ls-\w+)\b|gh |curl |\S+ -[ce] |\S+ -$"
-    r"|.* --(?:help|version)\b"
+    r"git (?:-C \S+ )?(?:status|diff|log|show|branch|grep|blame|ls-\w+|remote -v)\b|gh |curl "
+    r"|\S+ (?:-[ce] |-$|(?:status|list|ls|show)\b)|.* --(?:help|version)\b"
 )
 
 
@@ -112,6 +114,7 @@ def _instructions(
     messages: Sequence[Message], steps: Sequence[Step], project: str
 ) -> Iterator[Found]:
     rules = [rule for request in find_requests(messages) for rule in find_constraints(request)]
+    rules = [rule for rule in rules if rule.is_firm or len(rule.text) <= LONGEST_PREFERENCE]
     known = {project_path(t.path, project) for step in steps if rules for t in touches(step)}
     times = {message.key: message.at for message in messages}
     for rule in rules:
@@ -127,7 +130,7 @@ def _instructions(
 def _note_on(word: str, text: str, known: set[str], project: str) -> Note | None:
     """People name a file briefly; the files that the session touched tell which they meant."""
     path = project_path(word, project)
-    if not word.strip("./\\") or word.startswith("//"):
+    if not word.strip("./\\") or is_absolute(path):  # an address, or outside the project
         return None
     if is_file_name(path) or path in known:
         matches = [name for name in known if f"/{name}".endswith(f"/{path}")]

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from kramweb.core.text import clip
-from sessions_app.context.tools import Action, action_of, command_of, path_of
+from sessions_app.context.tools import Action, command_of, path_of
 
 MOST_HINTS = 3
 LINE_CHARACTERS = 220
@@ -88,10 +88,11 @@ class Hinter(Struct):
     last_edited: str = ""
     focused: set[str] = set()
 
-    def after_tool(self, tool: str, arguments: Any, failed: bool, find: FindNotes) -> Hint | None:
+    def after_tool(
+        self, action: Action | None, arguments: Any, failed: bool, find: FindNotes
+    ) -> Hint | None:
         if len(self.given) >= MOST_HINTS:
             return None
-        action = action_of(tool)
         if action is Action.RUN and failed and (command := command_of(arguments)).strip():
             return self._after_failure(command, find)
         if action is Action.EDIT and not failed and (path := path_of(arguments)):

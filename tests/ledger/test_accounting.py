@@ -192,3 +192,21 @@ def test_the_worked_example_of_the_manual():
     assert (figures.avoided_tokens, figures.net_tokens) == (1_577_128, 1_359_402)
     balances = [sum(x.figures.net_pico for x in lines if x.call.number <= n) for n in (10, 11)]
     assert balances[0] < 0 < balances[1]
+
+
+@pytest.mark.parametrize(("covers", "carried"), [(True, 2), (False, 4)])
+def test_the_agents_compaction_ends_a_swapped_outputs_saving(covers, carried):
+    cut = cut_before(3, Source.AGENT, covers=covers)
+    swapped = Block(minute(0.5), "preview", 500, replaced_tokens=6_000)
+    # Given while the agent compacts, which it logs only afterwards.
+    restored = Block(minute(2.4), "restored", 70)
+    log = calls(*[warm(50_000)] * 5)
+
+    figures = statement(log, cut, source=Source.KRAMWEB, blocks=[swapped, restored])
+
+    assert (figures.avoided_tokens, figures.injected_tokens) == (12_000, carried * 500 + 2 * 70)
+
+
+def test_swapped_output_saves_no_more_than_would_have_fitted():
+    swapped = Block(START, "preview", 500, replaced_tokens=6_000)
+    assert statement(calls(warm(49_000)), blocks=[swapped], window=50_000).avoided_tokens == 1_000

@@ -1,5 +1,6 @@
 import pytest
 
+from sessions_app.context.tools import Action
 from sessions_app.hints.rules import Hinter, Note, NoteKind, Task, command_tag, project_path
 
 
@@ -8,11 +9,11 @@ def note(id, kind, text="note", **fields):
 
 
 def edit(path, failed=False, argument="path"):
-    return "edit", {argument: path}, failed
+    return Action.EDIT, {argument: path}, failed
 
 
 def run(command, failed=True):
-    return "bash", {"command": command}, failed
+    return Action.RUN, {"command": command}, failed
 
 
 def hints(notes, events):
