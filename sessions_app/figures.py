@@ -35,6 +35,8 @@ def recompute(
         session.compaction_count = standing.without_handovers().count()
         newest = standing.only("uid", "origin", "state", "position", "tokens_after").last()
     parts, session.context_basis = _context_now(session, cursor, newest)
+    if not cursor.billed_at and (size := _size_handed_over(session)) > sum(parts.values()):
+        parts = scaled(parts, size)
     session.context_parts = {name: tokens for name, tokens in parts.items() if tokens}
     session.context_used = sum(parts.values())
     session.last_billed_at, session.cache_seconds = cursor.billed_at, cursor.cache_seconds
@@ -62,6 +64,16 @@ def _context_now(session: Session, cursor: Cursor, newest: Compaction | None) ->
         return scaled(parts, size) if size else parts, ESTIMATED
     is_same_model = not session.model or not meter.model or session.model == meter.model
     return meter.now(), BILLED if meter.is_anchored and is_same_model else ESTIMATED
+
+
+def _size_handed_over(session: Session) -> int:
+    """A resumed file has no bill yet, but its compaction was sized by the parent's bills."""
+    if not session.resumed_compaction_uid or session.compaction_count:
+        return 0
+    resumed = Compaction.objects.filter(
+        uid=session.resumed_compaction_uid, session__owner_id=session.owner_id
+    )
+    return resumed.values_list("tokens_after", flat=True).first() or 0
 
 
 def _is_billed_since(session: Session, compaction: Compaction) -> bool:

@@ -66,7 +66,8 @@ def _make_room(session: Session, rows: list[Row]) -> dict[str, tuple[int | None,
 
 def _count(session: Session, rows: Sequence[Row] | Sequence[Message], sign: int) -> None:
     session.message_count += sign * len(rows)
-    session.turn_count += sign * sum(1 for row in rows if row.prompt)
+    # A rewound prompt has left the count already, so its removal could go below zero.
+    session.turn_count = max(session.turn_count + sign * sum(1 for row in rows if row.prompt), 0)
     session.tool_call_count += sign * sum(1 for row in rows if row.role == Role.TOOL)
 
 
@@ -101,6 +102,7 @@ def follow_branches(session: Session, batch: Batch, cursor: Cursor) -> bool:
     end = cursor.position - 1
     leaf = end if cursor.branch_key is None else positions.get(cursor.branch_key, end)
     _abandon(session, [(leaf + 1, end), *history.ranges_left_by(session, leaf)])
+    session.turn_count = log.active().filter(prompt__gt="").count()
     return True
 
 

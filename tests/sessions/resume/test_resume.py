@@ -56,6 +56,7 @@ def test_the_next_sync_links_the_new_session_and_counts_nothing_twice(kramweb, c
     assert (child.agent, child.parent, child.relation) == (agent, compacted, "resume")
     assert (child.resumed_compaction_uid, child.request_count) == (compaction.uid, 0)
     assert [m.text for m in current_context(child)] == [m.text for m in current_context(compacted)]
+    assert child.context_used >= compaction.tokens_after  # as the preview said, though unbilled
     assert source.read_bytes() == original
 
 
