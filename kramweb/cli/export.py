@@ -35,7 +35,10 @@ def export(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    """Print a session as Markdown, HTML, its original file or provider messages."""
+    """Print a session in a format of your choice.
+
+    That is Markdown, HTML, its original file, or OpenAI or Anthropic messages.
+    """
     from sessions_app.exporting.service import export_session
     from sessions_app.models import Session
 

@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 def resume(
     actor: "Actor", reference: str, agent: str, cwd: Path | None, new: bool, as_json: bool
 ) -> None:
-    """Hand a session to Claude Code, Codex or pi, and print the command that carries it on."""
+    """Hand a session to Claude Code, Codex or pi.
+
+    It prints the command that carries the session on.
+    """
     from sessions_app.models import Session
     from sessions_app.resume import service
 

@@ -21,7 +21,7 @@ from kramweb.cli.common import open_store
 def serve(
     host: str, port: int, no_browser: bool, demo: bool, require_login: bool, no_worker: bool
 ) -> None:
-    """Start the dashboard with its worker, import sessions and keep watching."""
+    """Start the dashboard, import sessions and keep watching."""
     from kramweb.server.web import serve_web
 
     serve_web(

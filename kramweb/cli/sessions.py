@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kramweb.cli.common import json_option, print_json, print_table, printable, with_actor
-from kramweb.core.text import short_count
+from kramweb.cli.common import json_option, note, print_json, print_table, printable, with_actor
+from kramweb.core.text import clip, short_count
 
 if TYPE_CHECKING:
     from kramweb.core.access import Actor
@@ -49,12 +49,14 @@ def sessions(actor: "Actor", agent: str, project: str, subagents: bool, as_json:
                 for session in found
             ]
         )
+    if not found:
+        return note("No sessions found. `kramweb sync` imports them from the agents' folders.")
     print_table(
         ("Id", "Last active", "Agent", "Project", ">Requests", ">Context", "Title"),
         (
             (
                 *(s.uid, f"{timezone.localtime(s.last_active_at):%Y-%m-%d %H:%M}", s.agent),
-                *(s.project, s.request_count, _fill(Gauge.of(s)), s),
+                *(s.project, s.request_count, _fill(Gauge.of(s)), clip(str(s), 60)),
             )
             for s in found
         ),
@@ -86,7 +88,7 @@ def context(actor: "Actor", reference: str, as_json: bool) -> None:
         ("Part", ">Tokens", ">Share"),
         (
             (LABELS[kind], f"{tokens:,}", f"{tokens / gauge.used:.0%}")
-            for kind, tokens in by_kind(gauge.parts).items()
+            for kind, tokens in sorted(by_kind(gauge.parts).items(), key=lambda part: -part[1])
         ),
     )
 
