@@ -90,5 +90,8 @@ def session_panel(request: ActorRequest, uid: str) -> HttpResponse:
 def week_panel(request: ActorRequest) -> HttpResponse:
     upkeep.catch_up_soon()
     totals = Report(Scope(request.actor, timezone.localdate() - timedelta(6))).totals
-    latest = None if totals.parts else Report(Scope(request.actor)).last_day()
+    latest = None
+    if not totals.parts:  # after an idle week, all time says more than three zeros
+        everything = Report(Scope(request.actor))
+        totals, latest = everything.totals, everything.last_day()
     return render(request, "ledger/panels.html#week", {"totals": totals, "latest": latest})

@@ -22,6 +22,7 @@ def overview_page(request: ActorRequest) -> HttpResponse:
     context = {
         "sessions": sessions,
         "are_active": are_active,
+        "shows_demo": any(session.is_demo for session in sessions),
         "candidates": overview.worth_compacting(request.actor),
         "compactions": overview.recent_compactions(request.actor),
     }

@@ -155,7 +155,7 @@ def test_a_replay_runs_in_the_worker(client, session, run_jobs):
 
 def test_a_price_is_set_and_taken_back_on_its_page(client, imported):
     session = imported(ClaudeLog(model="homemade").user("Hi.").reply("Hi.", usage=Usage(10**6)))
-    assert "set a price for homemade" in text_of(client.get("/ledger/"))
+    assert "Set a price for homemade" in text_of(client.get("/ledger/"))
     url = reverse("settings-prices")
     assert "this is needed" in text_of(client.post(url, {"model": "homemade", "input": "1.1"}))
 
@@ -183,3 +183,15 @@ def test_nobody_sees_anothers_ledger(client, settings, actor, session, kramweb):
         == 404
     )
     assert client.get(reverse("settings-prices")).status_code == 403
+
+
+def test_the_command_knows_yesterday_by_name(kramweb, session):
+    days = kramweb.json("ledger")["days"]
+    assert kramweb.json("ledger", "--from", "yesterday", "--to", "yesterday")["days"] == days
+    assert kramweb.json("ledger", "--from", "today")["days"] == []
+
+
+def test_after_an_idle_week_the_overview_shows_all_time(client, kramweb, imported):
+    imported(ClaudeLog(at=timezone.now() - timedelta(30)).turns(5))
+    cost = money(str(kramweb.json("ledger")["totals"]["cost_usd"]))
+    assert f"Spent in all {cost}" in text_of(client.get(reverse("ledger-week")))

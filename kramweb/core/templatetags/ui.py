@@ -63,6 +63,12 @@ def filesize(size: int | str | None) -> str:
 
 
 @register.filter
+def section(route: str) -> str:
+    """The part of the site that a URL pattern is in: its first segment."""
+    return route.partition("/")[0]
+
+
+@register.filter
 def ago(moment: datetime | None) -> str:
     """A <time> that says "2 h ago", or the date once that is clearer."""
     if not moment:

@@ -10,7 +10,6 @@ from django.views.decorators.vary import vary_on_headers
 from kramweb.core.access import ActorRequest
 from sessions_app.compaction.loss.analysis import Fate, Item
 from sessions_app.compaction.loss.service import Report
-from sessions_app.context.estimate import text_tokens
 from sessions_app.rendering.markdown import render_markdown
 
 PAGE_SIZE = 25
@@ -61,7 +60,6 @@ def loss_report(request: ActorRequest, uid: str) -> HttpResponse:
         "aftermath": loss.aftermath,
         "needed": loss.aftermath and Tally("Names", loss.aftermath.needed),
         "summary": mark_safe(render_markdown(compaction.summary)),
-        "summary_tokens": text_tokens(compaction.summary),
     }
     return render(request, "sessions/loss/report.html", context | details)
 

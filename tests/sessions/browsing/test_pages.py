@@ -115,10 +115,11 @@ def test_settings_are_checked_and_saved(client, sessions, run_jobs, tmp_path):
     assert titles(client.get("/sessions/")) == ["Live", "Old"]
 
 
-def test_a_rewound_prompt_is_no_turn(client, imported):
+def test_a_rewound_prompt_is_no_turn(client, actor, home):
     log = ClaudeLog().user("Begin").reply("Begun.")
     fork = log.leaf
     log.user("The first way").reply("Done.")
     log.leaf = fork
-    session = imported(log.user("The second way").reply("Done."))
-    assert "<span>2 turns</span>" in client.get(session.get_absolute_url()).text
+    log.user("The second way").reply("Done.").write(home)
+    sync_paths(actor)
+    assert "<span>2 turns</span>" in client.get(Session.objects.get().get_absolute_url()).text
