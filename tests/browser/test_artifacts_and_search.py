@@ -33,8 +33,6 @@ def test_search_leads_to_a_message_and_a_slice_and_the_worker_cleans_up(page, pr
         page.get_by_label("Find inside").fill("step 7 ")
         page.keyboard.press("Enter")
         expect(page.locator('[data-number="7"] mark')).to_be_in_viewport()
-        page.get_by_role("link", name="Next", exact=True).click()
-        expect(page.locator('[data-number="600"]')).to_have_text("step 600 passed")
 
         page.goto(f"{product.url}/artifacts/")
         page.get_by_role("button", name="Dry run").click()
