@@ -19,7 +19,6 @@ def every(seconds: int, task: str) -> dict[str, object]:
 app = Celery("kramweb")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
-app.conf.beat_scheduler = "celery.beat:Scheduler"  # keeps no file
 app.conf.beat_schedule = {
     "tidy-sessions": every(60 * MINUTE, "sessions_app.ingest.tasks.tidy_sessions"),
     "collect-garbage": every(DAY, "artifacts_app.tasks.collect_garbage"),

@@ -54,6 +54,7 @@ def test_it_imports_keeps_watching_and_outlives_its_worker(product):
             assert server.wait(60) == 0
             assert [process for process in family if process.is_running()] == []
     assert not (product.store / "url").exists()
+    assert {path.name for path in product.home.iterdir()} == {".claude", ".kramweb", "output.log"}
     assert "Traceback" not in product.output()
 
 

@@ -7,7 +7,7 @@ import time
 import warnings
 
 from celery import signals
-from celery.beat import EmbeddedService
+from celery.beat import EmbeddedService, Scheduler
 from celery.exceptions import SecurityWarning
 from django.db import DatabaseError, connection
 
@@ -39,7 +39,8 @@ def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
             signal.signal(stop_signal, lambda *_: exit_now())
         threading.Thread(target=keep_sweeping, daemon=True).start()
         if beat:
-            EmbeddedService(app, thread=True).start()  # type: ignore[union-attr]
+            # The default scheduler would leave its files in the working directory.
+            EmbeddedService(app, thread=True, scheduler_cls=Scheduler).start()  # type: ignore[union-attr]
         if watch:
             threading.Thread(target=watch_folders, args=(threading.Event(),), daemon=True).start()
             threading.Thread(target=narrate_first_import, daemon=True).start()

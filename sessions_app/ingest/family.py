@@ -45,4 +45,5 @@ def count_subagents(parent_ids: list[int | None]) -> None:
         parent=OuterRef("pk"), relation=Relation.SUBAGENT, is_warmup=False, deleted_at=None
     )
     count = children.values("parent").annotate(count=Count("pk")).values("count")
-    Session.objects.filter(pk__in=parent_ids).update(subagent_count=Coalesce(Subquery(count), 0))
+    parents = Session.objects.filter(pk__in=[pk for pk in parent_ids if pk])
+    parents.update(subagent_count=Coalesce(Subquery(count), 0))

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kramweb.core.config import config
 from kramweb.core.home import home
@@ -23,7 +23,7 @@ def places() -> list[Place]:
 
 
 def default_roots() -> list[Path]:
-    wanted = signals.usual_paths_wanted.send(None)
+    wanted: list[tuple[object, Any]] = signals.usual_paths_wanted.send(None)
     paths = [place.path for place in places()] + [path for _, more in wanted for path in more]
     return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
 
