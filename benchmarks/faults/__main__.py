@@ -36,7 +36,9 @@ def main() -> int:
     options = parser.parse_args()
     if options.scratch is None:
         return run_in_namespace()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job ignores Ctrl-C, and so would what it starts.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     scratch, disk = options.scratch, options.scratch / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_SIZE}", "tmpfs", disk], check=True)

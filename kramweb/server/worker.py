@@ -7,7 +7,7 @@ import time
 import warnings
 
 from celery import signals
-from celery.beat import EmbeddedService, Scheduler
+from celery.beat import EmbeddedService, SchedulingError, Scheduler
 from celery.exceptions import SecurityWarning
 from django.db import DatabaseError, connection
 
@@ -30,7 +30,8 @@ def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
 
     @signals.setup_logging.connect(weak=False)
     def keep_djangos_logging(**_: object) -> None:
-        logging.getLogger("celery.worker.consumer.consumer").addFilter(_shorten_warning)
+        for name in ("app.trace", "beat", "worker.consumer.consumer"):
+            logging.getLogger(f"celery.{name}").addFilter(shorten_outage)
 
     @signals.worker_ready.connect(weak=False)
     def start_companions(**_: object) -> None:
@@ -57,9 +58,12 @@ def run_worker(*, beat: bool, watch: bool, threads: int) -> None:
     worker.start()
 
 
-def _shorten_warning(record: logging.LogRecord) -> bool:
-    """Celery reconnects to a lost broker by itself, which needs no traceback."""
-    if record.levelno == logging.WARNING:
+def shorten_outage(record: logging.LogRecord) -> bool:
+    """Celery outlasts a broker or a database that is away or full, so that gets one line."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, SchedulingError):
+        record.msg, record.args, record.exc_info = str(error), (), None
+    elif record.levelno == logging.WARNING or isinstance(error, database.FAILURES):
         record.exc_info = None
     return True
 
