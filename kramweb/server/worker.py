@@ -7,7 +7,7 @@ import time
 import warnings
 
 from celery import signals
-from celery.beat import EmbeddedService, SchedulingError, Scheduler
+from celery.beat import EmbeddedService, Scheduler, SchedulingError
 from celery.exceptions import SecurityWarning
 from django.db import DatabaseError, connection
 
