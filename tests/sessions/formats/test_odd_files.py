@@ -199,7 +199,7 @@ def test_a_torn_last_line_waits_and_reading_goes_on_from_it(path, name):
         (b'[{"role": "user", "parts": [{"text": "Hi"}]}]', UnknownFormat, "not a session"),
         (b'{\n  "sessionId": "a",\n  "messages": [\n', UnreadableFile, "cut short"),
         (b'{\n  "messages": [\n    {"role": }\n  ]\n}', UnreadableFile, "line 3, column 14"),
-        (gzip.compress(b"{}" * 99)[:-9], UnreadableFile, "damaged or cut short"),
+        (gzip.compress(b"{}" * 99, mtime=0)[:-9], UnreadableFile, "damaged or cut short"),
     ],
 )
 def test_a_file_that_is_no_session_says_why(path, content, error, cause):
