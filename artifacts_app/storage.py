@@ -3,6 +3,11 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +15,28 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage
 
 STAGING = "staging"
+FLUSHING_THREADS = 4
+
+_flush_later: ContextVar[Callable[[Path], None] | None] = ContextVar("flush_later", default=None)
+
+
+@contextmanager
+def flushing_meanwhile() -> Iterator[None]:
+    """Files saved inside are safely on the disk at its end. Commit their rows only after it."""
+    flushes: list[Future[None]] = []
+    with ThreadPoolExecutor(FLUSHING_THREADS) as threads:
+        token = _flush_later.set(lambda path: flushes.append(threads.submit(_flush, path)))
+        try:
+            yield
+        finally:
+            _flush_later.reset(token)
+    for flush in flushes:
+        flush.result()
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 class AtomicFileSystemStorage(FileSystemStorage):
@@ -18,9 +45,13 @@ class AtomicFileSystemStorage(FileSystemStorage):
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name
 
+    @cached_property
+    def _real_location(self) -> str:
+        return os.path.realpath(self.location).rstrip(os.sep) + os.sep
+
     def path(self, name: str) -> str:
         path = super().path(name)
-        if not Path(path).resolve().is_relative_to(Path(self.location).resolve()):
+        if not (os.path.realpath(path) + os.sep).startswith(self._real_location):
             raise PermissionError(f"{name} is a link that leads out of the artifact store")
         return path
 
@@ -42,9 +73,11 @@ class AtomicFileSystemStorage(FileSystemStorage):
         try:
             with os.fdopen(handle, "wb") as file:
                 shutil.copyfileobj(content, file)
-                file.flush()
-                os.fsync(handle)
-            Path(temporary).replace(target)
+            if flush_later := _flush_later.get():
+                flush_later(Path(temporary).replace(target))
+            else:
+                _flush(Path(temporary))
+                Path(temporary).replace(target)
         finally:
             Path(temporary).unlink(missing_ok=True)
         return name

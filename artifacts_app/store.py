@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,6 @@ from kramweb.core import bulk
 from kramweb.core.access import Actor
 from kramweb.core.errors import Conflict, Forbidden
 from kramweb.core.text import column_text
-
-WRITING_THREADS = 8
 
 
 def save(actor: Actor, chunks: Iterable[bytes], **metadata: Any) -> Artifact:
@@ -77,10 +74,8 @@ def save_for_holders(
     items = [item for items in held.values() for item in items]
     if not items:
         return
-    # Side by side, since each file waits for the disk to confirm it.
-    with locking.keeping(), ThreadPoolExecutor(WRITING_THREADS) as threads:
-        stored = zip(items, threads.map(_put, items), strict=True)
-        rows = [_row(owner_id, client, item, *payload) for item, payload in stored]
+    with locking.keeping():
+        rows = [_row(owner_id, client, item, *_put(item)) for item in items]
         Artifact.objects.bulk_create(rows, ignore_conflicts=True, batch_size=references.BATCH)
         citations = [(holder, item.uid) for holder, items in held.items() for item in items]
         references.cite_each(owner_id, citations)

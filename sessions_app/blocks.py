@@ -1,7 +1,7 @@
 """How message bodies and archived bytes are compressed for the database."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import zstandard
@@ -15,7 +15,11 @@ _thread = threading.local()  # a compressor is costly to make and serves one thr
 
 def compress(data: bytes) -> bytes:
     if not hasattr(_thread, "compressor"):
-        _thread.compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        # A window as large as a piece of a file, since agents read the same things again.
+        settings = zstandard.ZstdCompressionParameters.from_level(
+            4, window_log=22, write_checksum=1
+        )
+        _thread.compressor = zstandard.ZstdCompressor(compression_params=settings)
     return bytes(_thread.compressor.compress(data))
 
 
@@ -37,8 +41,8 @@ class Bodies:
     def __init__(self, data: bytes | memoryview) -> None:
         self._slots = _bodies.decode(decompress(data))
 
-    def __len__(self) -> int:
-        return len(self._slots)
+    def __iter__(self) -> Iterator[Message]:
+        return map(_body.decode, self._slots)
 
     def __getitem__(self, slot: int) -> Message:
         return _body.decode(self._slots[slot])

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -11,6 +12,8 @@ from kramweb.cli import cli
 from kramweb.core import jobs
 from kramweb.core.access import Actor
 from kramweb.core.models import Job
+
+gc.set_threshold(50_000, 20, 20)  # as the command line does
 
 pytest_plugins = ["tests.product", "tests.provider"]
 

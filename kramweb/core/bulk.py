@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain
 from typing import Any, Protocol
 
 import msgspec
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 from django.db.models.expressions import RawSQL
+
+# Running a statement costs SQLite as much as a row does. One size, so that it compiles once.
+ROWS_PER_STATEMENT = 16
 
 Table = type[models.Model]
 Fields = tuple["models.Field[Any, Any]", ...]
@@ -32,9 +36,20 @@ class SQLiteBackend:
         return range(last + 1, last + 1 + count)
 
     def insert(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> None:
-        slots = ", ".join(["%s"] * len(rows[0]))
+        start, slots = (
+            f"INSERT INTO {table} ({columns}) VALUES ",
+            f"({', '.join(['%s'] * len(rows[0]))})",
+        )
+        whole = len(rows) - len(rows) % ROWS_PER_STATEMENT
         with connection.cursor() as cursor:
-            cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({slots})", rows)
+            if whole:
+                runs = (
+                    rows[i : i + ROWS_PER_STATEMENT] for i in range(0, whole, ROWS_PER_STATEMENT)
+                )
+                values = [list(chain.from_iterable(run)) for run in runs]
+                cursor.executemany(start + ", ".join([slots] * ROWS_PER_STATEMENT), values)
+            if rest := rows[whole:]:
+                cursor.executemany(start + slots, rest)
 
     def moments(self, values: Sequence[datetime | None]) -> Sequence[object]:
         # The text that Django would store, five times faster than by `str`.

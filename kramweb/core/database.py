@@ -1,6 +1,7 @@
 """What SQLite and PostgreSQL each do in their own way."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,9 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from kramweb.core.errors import Unavailable
 
 logger = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 0.5
+LONGEST_LOG_BYTES = 96 * 1024 * 1024
 
 DISK_FULL = "The database's disk is full; make room and try again."
 
@@ -70,3 +74,42 @@ def one_moment() -> Iterator[None]:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield
+
+
+@contextmanager
+def checkpointing_meanwhile() -> Iterator[None]:
+    """For a long run of writes: another thread moves SQLite's log into the database file.
+
+    The writer would otherwise spend a seventh of its time waiting for the disk.
+    """
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    finished = threading.Event()
+
+    def keep_checkpointing() -> None:
+        try:
+            while not finished.wait(CHECKPOINT_SECONDS):
+                _pragma("wal_checkpoint(PASSIVE)")
+        except FAILURES:
+            pass  # the writer meets the same failure, and reports it
+        finally:
+            connection.close()
+
+    usual = _pragma("wal_autocheckpoint")
+    # The log starts over only after the writer's own checkpoint, which then has little to do.
+    _pragma(f"wal_autocheckpoint={LONGEST_LOG_BYTES // _pragma('page_size')}")
+    thread = threading.Thread(target=keep_checkpointing, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+        _pragma(f"wal_autocheckpoint={usual}")
+
+
+def _pragma(text: str) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(f"PRAGMA {text}")
+        return int(cursor.fetchone()[0])

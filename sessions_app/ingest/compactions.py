@@ -3,9 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-import msgspec
-
 from kramweb.core.text import column_text
+from sessions_app import blocks
 from sessions_app.ingest.packing import Change, fit_key
 from sessions_app.models import Compaction, Message, Session
 from sessions_app.models.compaction import HANDOVER, compaction_uid
@@ -41,12 +40,13 @@ def write_changes(session: Session, changes: list[Change]) -> list[datetime]:
 
 def _effect(change: Change) -> dict[str, Any]:
     if compacted := change.compacted:
+        carried = [blocks.encode_body(message) for message in compacted.carried]
         return {
             "strategy": HANDOVER if compacted.handed_over else "summary",
             "covers": True,
             "summary": column_text(compacted.summary, None),
             "is_encrypted": compacted.encrypted,
-            "carried": msgspec.msgpack.encode(compacted.carried) if compacted.carried else b"",
+            "carried": blocks.pack_bodies(carried) if carried else b"",
             "kept_keys": [fit_key(key) for key in compacted.kept_keys],
             "tail_key": fit_key(compacted.tail_key),
         }

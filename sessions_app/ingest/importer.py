@@ -8,6 +8,7 @@ from django.db import transaction
 
 from artifacts_app import store
 from artifacts_app.shapes import NewArtifact, StorageFailed
+from artifacts_app.storage import flushing_meanwhile
 from kramweb.core import bulk, database
 from kramweb.core.errors import KramwebError
 from kramweb.core.jobs import Run
@@ -56,7 +57,7 @@ class Importer:
             self.dropped.add(task.name)
 
     def _commit(self, group: list[Result]) -> None:
-        with transaction.atomic(), index.gathering():
+        with transaction.atomic(), flushing_meanwhile(), index.gathering():
             self.run.check()
             writing = _Transaction(self, group)
             writing.save_artifacts(group)

@@ -42,6 +42,8 @@ def read_all(tasks: list[Task]) -> Generator[list[Result], None, None]:
 def _serve(pipe: Connection) -> None:
     # The parent decides when to stop; if it is killed, the pipe says so.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(10)  # everything waits for the one writer, so it must never wait for a core
     gc.set_threshold(100_000)  # events are many, short-lived and free of cycles
     with suppress(EOFError, OSError):
         while True:

@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
@@ -12,6 +12,7 @@ from django.db import connection, transaction
 
 from kramweb.core import jobs
 from kramweb.core.access import Actor
+from kramweb.core.database import checkpointing_meanwhile
 from kramweb.core.home import server_file
 from kramweb.core.models import Job
 from sessions_app import windows
@@ -19,7 +20,7 @@ from sessions_app.ingest import removal, titles
 from sessions_app.ingest.importer import Importer
 from sessions_app.ingest.places import default_roots
 from sessions_app.ingest.planning import Plan, Planner
-from sessions_app.ingest.pool import PARSER_STOPPED, Result, read_all
+from sessions_app.ingest.pool import BYTES_WORTH_A_PROCESS, PARSER_STOPPED, Result, read_all
 from sessions_app.ingest.reading import Piece, Task, is_final, read
 from sessions_app.ingest.report import Report
 from sessions_app.search import index
@@ -116,7 +117,8 @@ class Syncing:
         self.progress.update(files=len(plan.files) + len(plan.members), bytes=size)
         if self.progress["files"]:
             self.run.report(self.progress)
-        with index.importing(size), closing(read_all(plan.files)) as groups:
+        checkpoints = checkpointing_meanwhile() if size >= BYTES_WORTH_A_PROCESS else nullcontext()
+        with checkpoints, index.importing(size), closing(read_all(plan.files)) as groups:
             for group in groups:
                 self._store(group)
         for task, load in plan.members:

@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from kramweb.core.errors import NotFound
 from kramweb.core.text import clip, column_text
+from sessions_app.blocks import Bodies
 from sessions_app.context.projection import Cover
 from sessions_app.models.session import Session, SessionPartQuerySet
-from sessions_app.transcript import Message, Usage
+from sessions_app.transcript import Usage
 
 # The strategy of a summary that kramweb wrote into a resumed file, as read back from that file.
 HANDOVER = "handover"
@@ -139,11 +140,10 @@ class Compaction(models.Model):
 
     @property
     def cover(self) -> Cover:
-        carried = msgspec.msgpack.decode(self.carried, type=list[Message]) if self.carried else []
         return Cover(
             key=self.uid,
             summary=self.summary,
             head_keys=self.head_keys,
-            carried=carried,
+            carried=list(Bodies(self.carried)) if self.carried else [],
             kept_keys=self.kept_keys,
         )

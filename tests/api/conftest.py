@@ -4,8 +4,8 @@ from kramweb.api import api
 from kramweb.client import tool_part
 from sessions_app.compaction import service
 from sessions_app.compaction.options import Options
-from sessions_app.ingest.sync import sync_paths
 from sessions_app.hints import notes
+from sessions_app.ingest.sync import sync_paths
 from sessions_app.models import Session
 from tests.agent import LocalClient
 from tests.logs import ClaudeLog
