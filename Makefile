@@ -17,7 +17,7 @@ test-agents: $(VENV)/.test
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && export KRAMWEB_HOME="$$scratch" && \
 		$(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
 

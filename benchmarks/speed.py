@@ -67,7 +67,7 @@ class Run:
             for name, words in QUERIES.items():
                 exact = quote(f'"{words}"' if " " in words else words)
                 scan = f"/api/v1/search/content?pattern={quote(words)}&limit=50&{EVERYTHING}"
-                ask = partial(ours.get, f"/api/v1/search?q={exact}")
+                ask = partial(ours.get, f"/api/v1/search?q={exact}&limit=50")
                 alternate(f"Search for {name}", ask, partial(theirs.get, scan), 0.2)
             alternate(
                 "Ledger for 90 days",

@@ -73,7 +73,9 @@ def _repaired(record: bytes) -> bytes:
 
 def _is_too_deep(record: bytes) -> bool:
     """Measures valid JSON with whole-buffer operations, since this runs on every record."""
-    if record.count(b"{") + record.count(b"[") <= limits.NESTING:
+    # Counts the opening brackets: `replace` finds a byte several times faster than `count`.
+    without = (record.replace(bracket, b"", limits.NESTING + 1) for bracket in (b"{", b"["))
+    if 2 * len(record) - sum(map(len, without)) <= limits.NESTING:
         return False
     unescaped = record.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_SQUARE_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")

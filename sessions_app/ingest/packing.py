@@ -29,7 +29,7 @@ from sessions_app.transcript import (
     Titled,
 )
 
-BLOCK_BYTES = 192 * 1024
+BLOCK_BYTES = 256 * 1024
 RECENT_REQUESTS = 32
 KEY_LENGTH = 200
 SPARKLINE_POINTS = 48

@@ -1,6 +1,7 @@
 """Where sessions are looked for, and what the settings leave out."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ def places() -> list[Place]:
 
 
 def default_roots() -> list[Path]:
-    wanted: list[tuple[object, Any]] = signals.usual_paths_wanted.send(None)
+    wanted: Sequence[tuple[object, Any]] = signals.usual_paths_wanted.send(None)
     paths = [place.path for place in places()] + [path for _, more in wanted for path in more]
     return [path for path in dict.fromkeys(paths) if os.path.lexists(path)]
 
