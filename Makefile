@@ -9,7 +9,7 @@ run: $(VENV)/.run
 	$(BIN)/kramweb $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 test-agents: $(VENV)/.test
 	$(BIN)/python -m tests.agent_cli $(ARGS)

@@ -32,13 +32,13 @@ def main(home: Path) -> None:
     def get(path: str) -> str:
         url = (home / "store" / "url").read_text().rstrip("/") + path
         with build_opener(ProxyHandler({})).open(url) as response:
-            return str(response.read().decode())
+            return str(response.read().decode(errors="replace"))
 
     command = [PROGRAM, "--demo", "--no-browser", "--port", "0"]
     with subprocess.Popen(command, env=environment, cwd=home) as server:
         try:
             wait_until((home / "store" / "url").exists)
-            wait_until(lambda: "Demo" in get("/sessions/"))
+            wait_until(lambda: "data-row" in get("/sessions/"))
             run("sync")  # waits for the worker's import
             session = max(run("sessions"), key=lambda s: s["context"]["used"])["id"]
             pages = ("/", f"/sessions/{session}/", "/ledger/", "/artifacts/", "/api/v1/docs")

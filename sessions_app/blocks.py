@@ -35,6 +35,10 @@ def pack_bodies(encoded: Sequence[bytes]) -> bytes:
     return compress(b"[" + b",".join(encoded) + b"]")
 
 
+def pack_messages(messages: Sequence[Message]) -> bytes:
+    return pack_bodies([encode_body(message) for message in messages]) if messages else b""
+
+
 class Bodies:
     """A block's messages by slot, decoded only when asked for."""
 

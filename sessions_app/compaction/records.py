@@ -14,6 +14,7 @@ from artifacts_app.shapes import NewArtifact
 from kramweb.core.errors import Cancelled, KramwebError, NotFound
 from kramweb.core.text import column_text
 from sessions_app import figures, signals
+from sessions_app.blocks import pack_messages
 from sessions_app.compaction.archive import Stored, archive_id
 from sessions_app.compaction.options import Options
 from sessions_app.compaction.plans import Plan
@@ -83,7 +84,7 @@ def fill_in(compaction: Compaction, snapshot: Snapshot, plan: Plan, summary: str
         cover, compaction.tail_key = plan.cover(compaction.uid, summary)
         compaction.covers = True
         compaction.head_keys, compaction.kept_keys = cover.head_keys, cover.kept_keys
-        compaction.carried = msgspec.msgpack.encode(cover.carried) if cover.carried else b""
+        compaction.carried = pack_messages(cover.carried)
     compaction.details |= {
         "archive": archive_id(summary, plan.removed),
         "artifact": plan.archive.uid if plan.covered else None,

@@ -40,13 +40,12 @@ def write_changes(session: Session, changes: list[Change]) -> list[datetime]:
 
 def _effect(change: Change) -> dict[str, Any]:
     if compacted := change.compacted:
-        carried = [blocks.encode_body(message) for message in compacted.carried]
         return {
             "strategy": HANDOVER if compacted.handed_over else "summary",
             "covers": True,
             "summary": column_text(compacted.summary, None),
             "is_encrypted": compacted.encrypted,
-            "carried": blocks.pack_bodies(carried) if carried else b"",
+            "carried": blocks.pack_messages(compacted.carried),
             "kept_keys": [fit_key(key) for key in compacted.kept_keys],
             "tail_key": fit_key(compacted.tail_key),
         }

@@ -9,13 +9,14 @@ const isInUse = () =>
 
 let isStale = false;
 
-async function refresh() {
+async function refresh({ isAsked = false } = {}) {
   isStale = false;
   const response = await fetch(location.href).catch(() => null);
   if (!response?.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = page.getElementById(region().id);
   if (!fresh) return location.reload();
+  if (!isAsked && isInUse()) return (isStale = true);
   if (fresh.textContent === region().textContent) return;
   region().replaceWith(fresh);
   htmx.process(fresh);
@@ -26,7 +27,7 @@ if (region()) {
   const isWaiting = () => region().matches("[data-eager]") && region().querySelector(".spinner");
   setInterval(() => (isStale || isWaiting()) && !document.hidden && !isInUse() && refresh(), 500);
   document.body.addEventListener("htmx:afterRequest", ({ target, detail }) => {
-    if (detail.successful && target.matches("[data-then-refresh]")) refresh();
+    if (detail.successful && target.matches("[data-then-refresh]")) refresh({ isAsked: true });
   });
 }
 
