@@ -40,6 +40,8 @@ def describe(report: "Json") -> str:
         "failed": len(report["failed"]),
         "unreadable lines skipped": report["skipped_lines"],
     }
+    if not report["imported"] and not any(counts.values()):
+        return "Found no sessions to import."
     extras = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
     return f"Imported {report['imported']:,} file{'s' * (report['imported'] != 1)}{extras}."
 

@@ -24,7 +24,7 @@ class Backend(Protocol):
 
     def moments(self, values: Sequence[datetime | None]) -> Sequence[object]: ...
 
-    def listed(self, values: list[Any]) -> RawSQL: ...
+    def listed(self, values: list[Any]) -> RawSQL | list[Any]: ...
 
 
 class SQLiteBackend:
@@ -82,9 +82,8 @@ class PostgreSQLBackend:
     def moments(self, values: Sequence[datetime | None]) -> Sequence[object]:
         return values
 
-    def listed(self, values: list[Any]) -> RawSQL:
-        kind = "text" if isinstance(values[0], str) else "bigint"
-        return RawSQL(f"SELECT unnest(%s::{kind}[])", [values])
+    def listed(self, values: list[Any]) -> list[Any]:
+        return values  # it takes any number, and plans better for constants than for a subquery
 
 
 def backend() -> Backend:
@@ -97,9 +96,9 @@ def reserve_ids(model: Table, count: int) -> Sequence[int]:
 
 
 def listed(values: Iterable[str] | Iterable[int]) -> RawSQL | list[Any]:
-    """For an `__in` lookup: one parameter, so it takes any number of values, and quickly."""
+    """For an `__in` lookup with any number of values."""
     items: list[Any] = list(values)
-    return backend().listed(items) if items else []  # PostgreSQL could not tell its type
+    return backend().listed(items) if items else []
 
 
 def batches(ids: Sequence[int], size: int) -> Iterator[Sequence[int]]:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from django.db.models import F
-
 from kramweb.core import bulk
 from kramweb.core.text import clip, column_text
 from sessions_app.ingest.packing import fit_key
@@ -53,14 +51,18 @@ def apply_suggestions(owner_id: int, folders: set[str] | None) -> None:
     for folder in suggesting if folders is None else suggesting & folders:
         titles = dict(suggestions.filter(folder=folder).values_list("message_key", "title"))
         sources = Source.objects.filter(owner_id=owner_id, path__startswith=folder + os.sep)
-        open_to_it = Session.objects.filter(
-            pk__in=sources.values("session"), title_origin__lte=Session.TitleOrigin.SUGGESTION
-        )
+        sessions = Session.objects.filter(title_origin__lte=Session.TitleOrigin.SUGGESTION)
+        # In steps: as one join, it takes minutes on a PostgreSQL that has no statistics yet.
+        in_folder = bulk.listed(sources.exclude(session=None).values_list("session", flat=True))
+        current = dict(sessions.filter(pk__in=in_folder).values_list("pk", "generation"))
         named = Message.objects.filter(
-            session__in=open_to_it, generation=F("session__generation"), key__in=bulk.listed(titles)
+            session__in=bulk.listed(current),
+            generation__in=set(current.values()),
+            key__in=bulk.listed(titles),
         )
-        latest = {pk: key for pk, _, key in sorted(named.values_list("session", "position", "key"))}
+        rows = sorted(named.values_list("position", "session", "generation", "key"))
+        latest = {pk: key for _, pk, generation, key in rows if generation == current[pk]}
         for pk, key in latest.items():
-            open_to_it.filter(pk=pk).exclude(title=titles[key]).update(
+            sessions.filter(pk=pk).exclude(title=titles[key]).update(
                 title=titles[key], title_origin=Session.TitleOrigin.SUGGESTION
             )
