@@ -178,7 +178,9 @@ class LogReader:
     def _steps_for(self, since: datetime, until: datetime | None) -> QuerySet[Step]:
         recent = Request.objects.filter(session=self.session, at__gte=since)
         recent = recent.filter(at__lt=until) if until else recent
-        shown = Step.objects.filter(request__in=recent).values_list("session", "number")
+        shown = Step.objects.filter(
+            request__in=bulk.listed(recent.values_list("pk", flat=True))
+        ).values_list("session", "number")
         numbers = [n for holder, n in shown if holder == self.session.pk and n is not None]
         end = self.session.step_count
         wanted = {0, *numbers, *(number - 1 for number in numbers)}
