@@ -1,7 +1,8 @@
-"""Takes over six models from `sessions_app`, whose migrations made their tables."""
+"""Takes over six models from `sessions_app`, whose migrations made their tables, and adds one."""
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -10,7 +11,8 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("core", "0001_initial"),
-        ("sessions_app", "0003_move_live_models"),
+        ("sessions_app", "0004_tables_and_columns"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     models_taken_over = [
@@ -129,12 +131,12 @@ class Migration(migrations.Migration):
                 ("fingerprint", models.CharField(max_length=32)),
                 ("is_removed", models.BooleanField(default=False)),
                 (
-                    "project",
+                    "folder",
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="notes",
-                        to="sessions_app.project",
+                        to="sessions_app.folder",
                     ),
                 ),
                 (
@@ -150,7 +152,7 @@ class Migration(migrations.Migration):
             options={
                 "db_table": "sessions_app_note",
                 "constraints": [
-                    models.UniqueConstraint(fields=("project", "fingerprint"), name="note_once")
+                    models.UniqueConstraint(fields=("folder", "fingerprint"), name="note_once")
                 ],
             },
         ),
@@ -219,4 +221,42 @@ class Migration(migrations.Migration):
             },
         ),
     ]
-    operations = [migrations.SeparateDatabaseAndState(state_operations=models_taken_over)]
+    operations = [
+        migrations.SeparateDatabaseAndState(state_operations=models_taken_over),
+        migrations.CreateModel(
+            name="Connection",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("agent", models.CharField(max_length=20)),
+                ("agent_version", models.CharField(blank=True, max_length=200)),
+                ("last_seen_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("problem", models.TextField(blank=True)),
+                ("problem_at", models.DateTimeField(null=True)),
+                ("packed_breakdown", models.JSONField(null=True)),
+                ("threshold", models.PositiveBigIntegerField(null=True)),
+                ("window", models.PositiveBigIntegerField(null=True)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "session",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="connection",
+                        to="sessions_app.session",
+                        to_field="uid",
+                    ),
+                ),
+            ],
+        ),
+    ]

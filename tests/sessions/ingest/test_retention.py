@@ -148,19 +148,3 @@ def test_an_expired_session_comes_back_with_a_push(laptop, home):  # noqa: F811
     assert keep_for(30) == 2
     laptop.push(log.wait(days=39).turns(1).write(home))
     assert laptop.arrived().get().request_count == 4
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_an_upgrade_keeps_only_a_period_that_was_applied(product, is_edited):
-    product.json("sync", ClaudeLog(at=ago(40)).user("Old").write(product.home))
-    settings = product.store / "config.toml"
-    settings.write_text("retention_days = 30")
-    tidy = "from sessions_app.ingest.tasks import tidy_job; tidy_job.run_here(None, 'tidy')"
-    assert product.popen("manage", "shell", "-c", tidy).wait() == 0
-    assert product.popen("manage", "migrate", "sessions_app", "0004").wait() == 0
-    if is_edited:
-        settings.write_text("retention_days = 3")
-    assert len(product.json("sessions")) == 1
-    assert product.popen("manage", "shell", "-c", tidy).wait() == 0
-    assert len(product.json("sessions")) == is_edited

@@ -139,7 +139,7 @@ def test_an_upgrade_mends_a_blank_compaction(product):
     [uid] = product.json("sync", log.write(product.home))["sessions"]
     whole = product.json("context", uid)
     product.json("compact", uid, "--keep", 0)
-    assert product.popen("manage", "migrate", "sessions_app", "0004").wait() == 0
+    assert product.popen("manage", "migrate", "sessions", "zero").wait() == 0  # so one is waiting
     with closing(sqlite3.connect(product.store / "kramweb.sqlite3")) as database, database:
         database.execute("UPDATE sessions_app_compaction SET summary = '', replacements = '{}'")
     assert product.json("context", uid)["used"] == whole["used"]

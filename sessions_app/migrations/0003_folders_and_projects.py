@@ -30,16 +30,20 @@ def link(related_name: str, *, null: bool) -> "models.Field[object, object]":
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("sessions_app", "0010_provider_and_summary_calls"),
-        # These still call a folder a project.
-        ("ledger_app", "0003_web_searches"),
-        ("live_app", "0002_mask_mined_notes"),
+        ("sessions_app", "0002_search_index"),
+        ("ledger_app", "0001_initial"),  # which still calls a folder a project
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.RemoveConstraint("project", "project_path"),
+        migrations.RemoveConstraint("note", "note_once"),
         migrations.RenameModel("Project", "Folder"),
         migrations.RenameField("session", "project", "folder"),
+        migrations.RenameField("note", "project", "folder"),
+        migrations.AddConstraint(
+            "note", models.UniqueConstraint(fields=("folder", "fingerprint"), name="note_once")
+        ),
         migrations.AddConstraint(
             "folder", models.UniqueConstraint(fields=("owner", "path"), name="folder_once")
         ),
@@ -75,6 +79,7 @@ class Migration(migrations.Migration):
                 ]
             },
         ),
+        migrations.AddField("folder", "awaits_grouping", models.BooleanField(default=True)),
         migrations.AddField("folder", "key", models.TextField(blank=True)),
         migrations.AddField("folder", "packed_evidence", models.JSONField(default=dict)),
         migrations.AddField("folder", "subfolder", models.TextField(blank=True)),

@@ -2,7 +2,7 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    dependencies = [("ledger_app", "0008_finding_shares")]
+    dependencies = [("ledger_app", "0002_tables_and_columns")]
 
     operations = [
         # Each finding stays whole on its first day until its session is looked through again.
