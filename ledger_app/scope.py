@@ -5,10 +5,13 @@ from datetime import date
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
 from core_app.access import Actor, OwnedQuerySet
 from core_app.days import check_days
+from core_app.errors import Forbidden, NotFound
+from core_app.text import clip, column_text
 from ledger_app.models import EngramDay, LedgerBucket, LedgerEntry
 from ledger_app.rules.figures import SavingSource
 from ledger_app.rules.grouping import Grouping
@@ -43,6 +46,8 @@ class LedgerScope:
         """From filters as a user gives them, where `session` is an id or the start of one."""
         session = filters.pop("session", "")
         found = Session.named(actor, session) if session else None
+        if person := filters.get("person"):
+            _check_person(actor, person)
         return cls(actor, session=found, **filters)
 
     @property
@@ -58,11 +63,9 @@ class LedgerScope:
         return self._changed(first_day=first, last_day=last)
 
     def _changed(self, **filters: Any) -> Self:
-        """What is known of the demo sessions holds for any days, project, agent or model."""
+        """What is known of the demo sessions holds for any days and filters."""
         scope = replace(self, **filters)
-        if scope.person == self.person:
-            known = {"_demo_folders": self._demo_folders, "_needs_entries": self._needs_entries}
-            vars(scope).update(known)
+        vars(scope).update(_demo_folders=self._demo_folders, _needs_entries=self._needs_entries)
         return scope
 
     def buckets(self) -> QuerySet[LedgerBucket]:
@@ -85,6 +88,13 @@ class LedgerScope:
         """What the filter for this grouping can choose and find something, beside the others."""
         others = self._changed(**{grouping.value: ""})
         return set(others.stored().values_list(others.column(grouping), flat=True).distinct())
+
+    @property
+    def has_colleagues(self) -> bool:
+        """The actor sees real sessions of other people, so unfiltered figures are a team's."""
+        if self.actor.client or not self.actor.is_staff:
+            return False
+        return Session.objects.filter(is_demo=False).exclude(owner=self.actor.user_id).exists()
 
     def has_demo(self) -> bool:
         demos = Session.objects.filter(owner=self.actor.user_id, is_demo=True)
@@ -141,8 +151,7 @@ class LedgerScope:
         owners = dict(
             Session.objects.filter(is_demo=True).values_list("folder", "owner").distinct()
         )
-        colleagues = Session.objects.filter(is_demo=False).exclude(owner=me)
-        is_team = me in owners.values() and not self.person and colleagues.exists()
+        is_team = me in owners.values() and self.has_colleagues
         return [folder for folder, owner in owners.items() if is_team or owner != me]
 
     @cached_property
@@ -150,3 +159,14 @@ class LedgerScope:
         """For one session, or if real ones share a folder, and so buckets, with a demo."""
         real = Session.objects.filter(folder__in=self._demo_folders, is_demo=False)
         return bool(self.session) or real.exists()
+
+
+def _check_person(actor: Actor, name: str) -> None:
+    """An empty report would say that this person spent nothing. Only staff learn who exists."""
+    user = User.objects.filter(username=column_text(name)).first()
+    if user and user.pk == actor.user_id:
+        return
+    if actor.client or not actor.is_staff:
+        raise Forbidden("Only staff can see another person's figures, and not with a token.")
+    if not user:
+        raise NotFound(f"No user is named {clip(name, 80)!r}.")

@@ -105,12 +105,15 @@ def _print_report(scope: "LedgerScope", by: Grouping, split: str | None) -> None
     from ledger_app.payback import projections
     from ledger_app.promises import since_connecting
     from ledger_app.reports import LedgerReport
+    from ledger_app.scope import LedgerScope
     from ledger_app.templatetags.ledger import saved, share
 
     report = LedgerReport(scope)
     if report.totals.is_empty:
         if latest := LedgerReport(scope.on_days(None, None)).last_day():
             note(f"Nothing was spent on these days. The latest request was on {latest}.")
+        elif LedgerReport(LedgerScope(scope.actor)).last_day():
+            note("No request matches these filters.")
         else:
             note("The ledger has nothing here. `kramweb sync` imports your sessions.")
         return
@@ -134,6 +137,8 @@ def _print_report(scope: "LedgerScope", by: Grouping, split: str | None) -> None
         [*lines, cells("Total", report.totals)],
     )
     note("\nCosts are at list prices. Savings are after their costs.")
+    if scope.has_demo():
+        note("These figures include made-up demo sessions.")
     if report.totals.total.estimated_summary_tokens:
         note("Summary calls that the agent did not log are estimated.")
     if report.totals.total.spared_tokens or report.totals.total.larger_tokens:

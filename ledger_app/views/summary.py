@@ -35,6 +35,7 @@ def ledger(request: ActorRequest) -> HttpResponse:
     split = _split(selection)
     report, by, unit = selection.report, selection.by, selection.unit
     groupings = [each for each in Grouping if each in selection.choices or each not in DIMENSIONS]
+    is_of_another = scope.person not in ("", request.user.get_username())
     return selection.render(
         "ledger.html",
         totals=selection.report.totals,
@@ -50,7 +51,7 @@ def ledger(request: ActorRequest) -> HttpResponse:
         is_unused=report.totals.is_empty
         and not LedgerReport(LedgerScope(request.actor)).last_day(),
         projections=projections(scope),
-        limits=leading_limits(request.actor),
+        limits=[] if is_of_another else leading_limits(request.actor),
         since=since_connecting(request.actor),
         has_demo=scope.has_demo(),
     )
@@ -102,9 +103,11 @@ def session_panel(request: ActorRequest, uid: str) -> HttpResponse:
 @require_safe
 def week_panel(request: ActorRequest) -> HttpResponse:
     upkeep.catch_up_soon()
-    totals = LedgerReport(LedgerScope(request.actor, timezone.localdate() - timedelta(6))).totals
-    latest = None
+    week = LedgerScope(request.actor, timezone.localdate() - timedelta(6))
+    totals, latest = LedgerReport(week).totals, None
     if totals.is_empty:  # after an idle week, all time says more than three zeros
         everything = LedgerReport(LedgerScope(request.actor))
         totals, latest = everything.totals, everything.last_day()
-    return render(request, "ledger/panels.html#week", {"totals": totals, "latest": latest})
+    is_team = request.user.is_authenticated and week.has_colleagues
+    context = {"totals": totals, "latest": latest, "is_team": is_team}
+    return render(request, "ledger/panels.html#week", context)

@@ -31,7 +31,10 @@ Row = TypeVar("Row", bound=models.Model)
 
 class SessionQuerySet(OwnedQuerySet["Session"]):
     def visible_to(self, actor: Actor) -> Self:
-        return super().visible_to(actor).filter(deleted_at=None)
+        sessions = super().visible_to(actor).filter(deleted_at=None)
+        if actor.is_staff:  # a colleague's demo is no part of the team's work
+            return sessions.filter(models.Q(is_demo=False) | models.Q(owner_id=actor.user_id))
+        return sessions
 
     def changeable_by(self, actor: Actor) -> Self:
         return super().changeable_by(actor).filter(deleted_at=None)

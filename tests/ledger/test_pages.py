@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 from django.contrib.auth.models import User
 from django.urls import reverse
+from django.utils import timezone
 
 from core_app.access import Actor
 from ledger_app import upkeep
@@ -14,7 +15,9 @@ from ledger_app.rules.colours import COLOURS, colours_for
 from ledger_app.views import selection
 from sessions_app.ingest.sync import sync_paths
 from sessions_app.models import Session
+from sessions_app.rules.limits.windows import LimitWindow
 from sessions_app.rules.transcript import TokenUsage
+from sessions_app.storage.limits import record_limits
 from tests.ledger.test_surfaces import text_of
 from tests.logs import ClaudeLog
 
@@ -173,6 +176,9 @@ def test_staff_see_each_person_and_no_demo_in_the_teams_figures(client, team):
     client.force_login(team[0])
     assert by_person(client) == {"member": 0.06, "lead": 0.03}
     assert by_person(client, person="member") == {"member": 0.06}
+    assert by_person(client, person="lead") == {"lead": 0.03}
+    assert client.get("/ledger/", {"person": "leak"}).status_code == 404
+    assert "The team spent" in text_of(client.get("/ledger/panels/week/"))
     page = client.get("/ledger/", {"split": "person"})
     assert list(legend_of(page)) == ["member", "lead"]
     assert "demo" not in text_of(page)
@@ -187,8 +193,34 @@ def test_others_learn_nothing_by_person(client, team):
     assert by_person(client) == {"member": 0.3}
     assert "lead" not in text_of(client.get("/ledger/", {"by": "person", "split": "person"}))
     for path in ("", "statement/", "findings/", "export.json"):
-        known, unknown = (
-            text_of(client.get(f"/ledger/{path}", {"person": name})).replace(name, "")
-            for name in ("lead", "leak")
-        )
-        assert known == unknown
+        for name in ("lead", "leak"):
+            answer = client.get(f"/ledger/{path}", {"person": name})
+            assert (answer.status_code, "Only staff can see" in answer.text) == (403, True)
+    assert by_person(client, person="member") == {"member": 0.3}
+    assert "team" not in text_of(client.get("/ledger/panels/week/"))
+
+
+def test_staff_are_shown_their_own_demo_and_no_colleagues(client, team):
+    client.force_login(team[0])
+    page = client.get("/sessions/").text
+    shown = {(s.owner.username, s.is_demo) for s in Session.objects.all() if s.uid in page}
+    assert shown == {("lead", False), ("lead", True), ("member", False)}
+    assert "member" in text_of(client.get("/now/projects/"))
+
+
+def test_my_limits_do_not_head_another_persons_ledger(client, team):
+    own = Session.objects.get(owner=team[0], is_demo=False)
+    record_limits(own, [LimitWindow("five_hour", 40)], timezone.now())
+    client.force_login(team[0])
+    assert [
+        "Five-hour" in text_of(client.get("/ledger/", {"person": name}))
+        for name in ("", "lead", "member")
+    ] == [True, True, False]
+
+
+def test_the_command_owns_up_to_a_demo_and_to_a_filter_that_finds_nothing(kramweb, actor, home):
+    sync_paths(actor, [spending("shop", 0.03).write(home)])
+    assert "demo" not in kramweb("ledger").stderr
+    assert "No request matches these filters" in kramweb("ledger", "--agent", "pi").stderr
+    Session.objects.update(is_demo=True)
+    assert "made-up demo sessions" in kramweb("ledger").stderr

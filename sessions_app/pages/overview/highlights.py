@@ -34,6 +34,7 @@ def recent_compactions(actor: Actor, listed: list[Session]) -> list[Compaction]:
     shown = Compaction.objects.visible_to(actor).standing().exclude(session__in=_ids(listed))
     newest = (
         shown.filter(is_copy=False, session__deleted_at=None)
+        .filter(Q(session__is_demo=False) | Q(session__owner=actor.user_id))
         .select_related("session__folder__project")
         .light()
         .defer("session__cursor", "session__folder__packed_evidence")

@@ -50,7 +50,7 @@ def overview_page(request: ActorRequest) -> HttpResponse:
 @require_safe
 def projects_panel(request: ActorRequest) -> HttpResponse:
     """It counts every session, so it is not part of the page that reloads with each change."""
-    projects = list_projects(request.actor)[:PROJECT_ROWS]
+    projects = list_projects(request.actor).select_related("owner")[:PROJECT_ROWS]
     return render(request, "sessions/pages/overview/overview.html#projects", {"projects": projects})
 
 
