@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from importlib.metadata import version
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from django.db.models import QuerySet
@@ -177,9 +179,12 @@ class EntryBuilder:
             number = min((r.number for r in alone.timeline.requests if r.at >= newest), default=0)
             self._followed[pk] = alone.followed_until(number), reader.digest
         by_entry: dict[tuple[datetime, _Kind], list[StatementLine]] = defaultdict(list)
-        for line in savings_beside(alone, self._prices, start):
-            kind = (line.request.model, str(line.source), line.compaction_uid)
-            by_entry[self._stretch_of(pk, line.request.at), kind].append(line)
+        saved = savings_beside(alone, self._prices, start)
+        for at, lines_then in groupby(saved, attrgetter("request.at")):
+            stretch = self._stretch_of(pk, at)
+            for line in lines_then:
+                kind = (line.request.model, str(line.source), line.compaction_uid)
+                by_entry[stretch, kind].append(line)
         for key, lines in by_entry.items():
             self._rows[pk][key].append(total_of(lines))
         self.facts[pk] = reader.facts

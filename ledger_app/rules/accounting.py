@@ -13,7 +13,6 @@ from ledger_app.rules.injections import InjectedText
 from ledger_app.rules.lines import REWRITES, LineKind, StatementLine
 from ledger_app.rules.money import PriceList
 from ledger_app.rules.sizes import size_before
-from ledger_app.rules.standing import Standing
 from ledger_app.rules.timeline import (
     Fetched,
     LedgerCompaction,
@@ -80,9 +79,9 @@ class _RequestSavings:
         self.request = request = timeline.requests[index]
         self.previous = previous = timeline.before(index)
         self.injected, self.prices, self.price = injected, prices, prices(request)
-        removed = alone.removed_by(index)
-        self.standing = Standing(removed, timeline.read_backs, request)
-        self.removed = [one for one in removed if not one.compaction.is_gap]
+        self.standing = standing = alone.standing_at(index)
+        removed, self.removed = standing.removed, standing.without_gaps
+        self.read_backs = standing.read_backs_in(request)
         self.put_off = alone.put_off.get(index)
         # Set if the agent, left alone, would just have compacted.
         is_new_gap = removed and removed[-1].index == index and removed[-1].compaction.is_gap
@@ -96,7 +95,7 @@ class _RequestSavings:
 
     def lines(self) -> Iterator[StatementLine]:
         carried_before = self.previous.position if self.previous else self.request.position
-        new = [one for one in self.standing.read_backs if one.position > carried_before]
+        new = [one for one in self.read_backs if one.position > carried_before]
         if new and new[0].needed_request:
             yield self._extra_request(new)
             yield from self._spared_rewrite(paid=0)
@@ -104,7 +103,7 @@ class _RequestSavings:
         yield from self._avoided()
         if tokens := self.injected.size_at(self.request.at):
             yield self._line(LineKind.INJECTED, tokens)
-        yield from self._read_backs(carried_before)
+        yield from self._read_back_lines(carried_before)
         yield from self._rewrites()
         yield from self._put_off()
 
@@ -154,9 +153,9 @@ class _RequestSavings:
         line = _call_line(LineKind.EXTRA_REQUEST, self._charged_for(new[0]), call, self.price)
         return replace(line, is_estimate=False, fetched_tokens=sum(one.tokens for one in new))
 
-    def _read_backs(self, carried_before: int) -> Iterator[StatementLine]:
+    def _read_back_lines(self, carried_before: int) -> Iterator[StatementLine]:
         sums: dict[tuple[LineKind, str, bool], int] = defaultdict(int)
-        for one in self.standing.read_backs:
+        for one in self.read_backs:
             kind = _FETCHED_KINDS.get(one.fetched, LineKind.READ_BACK)
             sums[kind, self._charged_for(one), one.position > carried_before] += one.tokens
         for (kind, uid, is_new), tokens in sums.items():
@@ -184,7 +183,7 @@ class _RequestSavings:
     def _just_applied_or_undone(self, index: int) -> LedgerCompaction | None:
         if self.removed and self.removed[-1].index == index:
             return self.removed[-1].compaction
-        if self.previous:
+        if self.previous and self.standing.may_come_back:
             for removal in self.removed:
                 undone_at = removal.compaction.undone_at
                 if undone_at and self.previous.at < undone_at <= self.request.at:
@@ -215,6 +214,8 @@ class _RequestSavings:
         back = max(-gap.tokens, 0) if gap else 0
         later_summary: LedgerCompaction | None = None
         for share in self.standing.shares:
+            if not (room or gap):
+                break
             credited = share.removal.compaction
             if credited.is_agents_summary:
                 later_summary = credited

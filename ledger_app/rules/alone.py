@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -43,12 +44,18 @@ class AgentAlone:
         self.compactions: list[OwnCompaction] = []
         # By the index of the next request: the real summaries that it would not have needed then.
         self.put_off: dict[int, tuple[LedgerCompaction, LedgerCompaction]] = {}
+        self._standing: Standing | None = None  # the last that was asked for
         if timeline.habit:
             self._habit, self._injected = timeline.habit, InjectedText(timeline)
             self._follow()
 
-    def removed_by(self, index: int) -> list[Removal]:
-        return self.removed[: bisect_right(self.removed, index, key=lambda one: one.index)]
+    def standing_at(self, index: int) -> Standing:
+        """The requests between two compactions share one, since a session may have hundreds."""
+        removed = self.removed[: bisect_right(self.removed, index, key=attrgetter("index"))]
+        if not (self._standing and self._standing.holds_for(removed)):
+            timeline = self.timeline
+            self._standing = Standing(removed, timeline.read_backs, timeline.requests[index])
+        return self._standing
 
     def followed_until(self, number: int) -> Followed | None:
         requests, known = self.timeline.requests, self.timeline.followed or Followed(0, 0, [])
@@ -126,11 +133,11 @@ class AgentAlone:
     def _lead_at(self, index: int) -> tuple[LedgerCompaction | None, int]:
         """The newest compaction of ours that counts, and how much larger the context would be."""
         request = self.timeline.requests[index]
-        standing = Standing(self.removed_by(index), self.timeline.read_backs, request)
+        standing = self.standing_at(index)
         if not standing.ours:
             return None, 0
         swapped = self._injected.replaced_at(request.at) - self._injected.size_at(request.at)
-        return standing.ours[0].removal.compaction, standing.lead + swapped
+        return standing.ours[0].removal.compaction, standing.lead_at(request) + swapped
 
     def _is_due(
         self, newest: LedgerCompaction, request: LedgerRequest, size: int, peak: int
@@ -161,7 +168,7 @@ class AgentAlone:
         place = {"at": request.at, "position": request.position + 1}
         gap = replace(own.credited, is_gap=True, covers=True, pins=(), **place)
         removal = Removal(gap, own.index, after, request.usage.context)
-        insort(self.removed, removal, key=lambda one: one.index)
+        insort(self.removed, removal, key=attrgetter("index"))
         return removal.tokens
 
 

@@ -31,6 +31,12 @@ class Removal(Struct, frozen=True):
         difference = self.before - self.after
         return difference if self.compaction.is_gap else max(difference, 0)
 
+    @property
+    def may_come_back(self) -> bool:
+        """An undo, a rewind or a pin ends it, or a part of it, at some time."""
+        one = self.compaction
+        return bool(one.undone_at or one.rewound_at is not None or one.pins)
+
     def back_at(self, at: datetime) -> int:
         """How many of its tokens pins had brought back by that time."""
         pins = self.compaction.pins

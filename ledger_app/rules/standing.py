@@ -20,6 +20,9 @@ class Standing:
     def __init__(
         self, removed: Sequence[Removal], read_backs: Sequence[ReadBack], request: LedgerRequest
     ) -> None:
+        self.removed, self._read_backs = removed, read_backs
+        self.without_gaps = [one for one in removed if not one.compaction.is_gap]
+        self.may_come_back = any(one.may_come_back for one in removed)
         self.shares: list[Share] = []  # newest first
         self.ours: list[Share] = []  # those of them since the agent's last summary
         start = 0  # of the history that the request holds in full
@@ -36,12 +39,19 @@ class Standing:
                 self.ours = []
             elif compaction.source is SavingSource.KRAMWEB:
                 self.ours.insert(0, share)
-        self.read_backs = between(read_backs, start, request.position + 1)
+        self._start = start
 
-    @property
-    def lead(self) -> int:
+    def holds_for(self, removed: Sequence[Removal]) -> bool:
+        """Whether it is as true of another request, which comes after these removals."""
+        return not self.may_come_back and removed == self.removed
+
+    def read_backs_in(self, request: LedgerRequest) -> Sequence[ReadBack]:
+        return between(self._read_backs, self._start, request.position + 1)
+
+    def lead_at(self, request: LedgerRequest) -> int:
         """How much larger the agent's context would be without our compactions."""
-        return sum(share.tokens for share in self.ours) - sum(r.tokens for r in self.read_backs)
+        read_back = sum(one.tokens for one in self.read_backs_in(request))
+        return sum(share.tokens for share in self.ours) - read_back
 
 
 def _in_effect(removed: Sequence[Removal], request: LedgerRequest) -> list[Removal]:
