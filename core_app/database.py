@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 from core_app.errors import Unavailable
+from core_app.home import server_file
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 0.5
+PAUSE_SECONDS = 0.11  # longer than a waiting writer sleeps between its tries
 LONGEST_LOG_BYTES = 96 * 1024 * 1024
 EMPTYING_ATTEMPTS = 60
 
@@ -135,6 +137,12 @@ def checkpointing_meanwhile() -> Iterator[None]:
         finished.set()
         thread.join()
         _pragma(f"wal_autocheckpoint={usual}")
+
+
+def let_others_write() -> None:
+    """For between transactions. SQLite has no queue for its write lock, so it takes a pause."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block and server_file().exists():
+        time.sleep(PAUSE_SECONDS)
 
 
 def size_in_bytes() -> int:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from core_app.config import config
 from sessions_app.ingest.excluded import ExcludedSessions
 from sessions_app.models import Session, Source
-from sessions_app.rules.packing.reading import ParsedChunk, ReadOutcome, ReadTask
+from sessions_app.rules.packing.shapes import ParsedChunk, ReadOutcome, ReadTask
 from sessions_app.rules.transcript import Relation
 from sessions_app.storage import family, removal
 from sessions_app.storage.cursor import last_activity
@@ -20,7 +20,7 @@ class Verdict(Enum):
     STORE = auto()
     RESTORE = auto()  # its deleted session comes back
     UNDECIDED = auto()  # a later chunk of the file will tell
-    POSTPONED = auto()  # the file is read again at the end of the sync
+    HELD_BACK = auto()  # the file is read again at the end of the sync
     EXCLUDED = auto()
     DELETED = auto()
 
@@ -31,8 +31,8 @@ class Admission:
     def __init__(self, *, restore: bool) -> None:
         self.restore = restore
         self.excluded = ExcludedSessions()
-        self.postponed: dict[str, ReadTask] = {}
-        self._postponed_before: set[str] = set()
+        self.held_back: dict[str, ReadTask] = {}
+        self._held_back_before: set[str] = set()
         self._admitted: set[str] = set()
         self._used_again: set[str] = set()
         self._has_deleted_parents = False
@@ -65,8 +65,8 @@ class Admission:
             if not self.restore and self.deleted_parent(task, parsed):
                 return Verdict.DELETED
             # The newest file is read first, so a fork comes before its parent.
-            if self.awaits_parent(task, parsed) and task.name not in self._postponed_before:
-                return self._postpone(task)
+            if self.awaits_parent(task, parsed) and task.name not in self._held_back_before:
+                return self._hold_back(task)
         self._admitted.add(parsed.session_uid)
         return Verdict.STORE
 
@@ -85,10 +85,10 @@ class Admission:
             return False
         return not Session.objects.filter(uid=uid).exists()
 
-    def take_postponed(self) -> list[ReadTask]:
-        """The postponed files, oldest first, so that parents tend to come before their children."""
-        tasks, self.postponed = self.postponed, {}
-        self._postponed_before.update(tasks)
+    def take_held_back(self) -> list[ReadTask]:
+        """The files that were held back. The oldest come first, as parents tend to be older."""
+        tasks, self.held_back = self.held_back, {}
+        self._held_back_before.update(tasks)
         return sorted(tasks.values(), key=lambda task: task.modified)
 
     def withdraw_orphans(self, owner_id: int) -> set[str]:
@@ -115,11 +115,11 @@ class Admission:
                 return Verdict.DELETED if parsed.is_last else Verdict.UNDECIDED
         elif session.deletion != Deletion.LIFTED and not self.restore:
             return Verdict.DELETED
-        return Verdict.RESTORE if parsed.is_first else self._postpone(task)
+        return Verdict.RESTORE if parsed.is_first else self._hold_back(task)
 
-    def _postpone(self, task: ReadTask) -> Verdict:
-        self.postponed[task.name] = replace(task, earlier=None)
-        return Verdict.POSTPONED
+    def _hold_back(self, task: ReadTask) -> Verdict:
+        self.held_back[task.name] = replace(task, earlier=None)
+        return Verdict.HELD_BACK
 
 
 def _parent_uid(task: ReadTask, parsed: ParsedChunk) -> str:

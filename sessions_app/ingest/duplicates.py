@@ -14,7 +14,7 @@ from sessions_app.rules.formats.discovery import continued_in
 from sessions_app.rules.formats.reading import remember
 from sessions_app.rules.growth import is_start_of
 from sessions_app.rules.packing.blocks import Bodies
-from sessions_app.rules.packing.reading import ParsedChunk, ReadTask
+from sessions_app.rules.packing.shapes import ParsedChunk, ReadTask
 from sessions_app.storage import history
 
 # How many of a log's last messages may have been unfinished when it was copied.

@@ -10,7 +10,8 @@ from sessions_app.ingest import rejoining, sources
 from sessions_app.ingest.duplicates import DuplicateFile
 from sessions_app.ingest.planning import task_for
 from sessions_app.models import Session, Source
-from sessions_app.rules.packing.reading import ParsedChunk, read
+from sessions_app.rules.packing.reading import read
+from sessions_app.rules.packing.shapes import ParsedChunk
 from sessions_app.storage import merging
 
 

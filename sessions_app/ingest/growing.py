@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sessions_app.rules.formats.continuation import Splice
-from sessions_app.rules.packing.reading import ReadTask, goes_on_from, point_near_end
+from sessions_app.rules.packing.positions import goes_on_from, point_near_end
+from sessions_app.rules.packing.shapes import ReadTask
 
 CHECKED_BYTES = 1_000_000  # at the end of a log, every time
 BYTES_A_SECOND = 2_000_000  # of whole checks; a core does some five hundred times that

@@ -25,7 +25,7 @@ from sessions_app.models import Session, Source
 from sessions_app.models.source import PUSHED_PREFIX
 from sessions_app.rules.formats.other_agents import agent_refused
 from sessions_app.rules.formats.registry import FORMATS
-from sessions_app.rules.packing.reading import (
+from sessions_app.rules.packing.shapes import (
     ParsedChunk,
     ReadFailure,
     ReadOutcome,
@@ -152,7 +152,7 @@ class _ImportTransaction:
         elif verdict is Verdict.DELETED:
             source.session = session or self._create_deleted(task, parsed)
             self._refuse(source, task, State.DELETED, "", SyncReport.DELETED)
-        elif verdict is Verdict.POSTPONED:
+        elif verdict is Verdict.HELD_BACK:
             self.dropped.add(task.name)
         elif verdict is Verdict.RESTORE and session:
             self.importer.restored_paths.update(restoring.revive(session))
@@ -165,7 +165,7 @@ class _ImportTransaction:
         if old_end := session and OldEnd.replaced_by(parsed, session, self.sources[task.name]):
             self.old_ends[task.name] = old_end
         else:
-            self.importer.admission.postponed[task.name] = replace(task, may_revise=False)
+            self.importer.admission.held_back[task.name] = replace(task, may_revise=False)
             self.dropped.add(task.name)
         return bool(old_end)
 

@@ -19,7 +19,7 @@ from sessions_app.rules.formats import discovery
 from sessions_app.rules.formats.base import ContainedSession, Format
 from sessions_app.rules.formats.other_agents import agent_refused
 from sessions_app.rules.formats.registry import FORMATS, READERS_VERSION
-from sessions_app.rules.packing.reading import ReadTask
+from sessions_app.rules.packing.shapes import ReadTask
 from sessions_app.rules.packing.side_files import SideFiles
 from sessions_app.storage.archive import position_of, side_files_of
 

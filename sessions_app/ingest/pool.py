@@ -11,13 +11,13 @@ import msgspec
 
 from sessions_app.ingest import channel, processes
 from sessions_app.rules.formats.files import CHUNK_BYTES
-from sessions_app.rules.packing.reading import (
+from sessions_app.rules.packing.reading import read
+from sessions_app.rules.packing.shapes import (
     ParsedChunk,
     ReadFailure,
     ReadOutcome,
     ReadTask,
     is_final,
-    read,
 )
 
 # Starting a process takes about as long as reading this much.

@@ -10,7 +10,8 @@ from sessions_app.ingest import sources
 from sessions_app.models import Source
 from sessions_app.rules.formats.continuation import JoinedLog, Splice
 from sessions_app.rules.formats.registry import FORMATS
-from sessions_app.rules.packing.reading import ReadPosition, ReadTask, starts_as_before
+from sessions_app.rules.packing.positions import ReadPosition, starts_as_before
+from sessions_app.rules.packing.shapes import ReadTask
 from sessions_app.storage.archive import iter_blocks, position_of
 
 State = Source.State

@@ -16,7 +16,7 @@ from sessions_app.models.message import MessageQuerySet
 from sessions_app.rules.packing.blocks import Bodies
 from sessions_app.rules.packing.cursor import Cursor
 from sessions_app.rules.packing.documents import Revision
-from sessions_app.rules.packing.reading import ParsedChunk
+from sessions_app.rules.packing.shapes import ParsedChunk
 from sessions_app.rules.titles import title_from_prompts
 from sessions_app.storage import archive, compactions, history, messages, superseded
 from sessions_app.storage.writer import LedgerChanges

@@ -26,7 +26,7 @@ from sessions_app.rules.formats.continuation import Splice
 from sessions_app.rules.formats.files import CHUNK_BYTES, as_lines
 from sessions_app.rules.formats.registry import FORMATS
 from sessions_app.rules.identity import session_uid
-from sessions_app.rules.packing.reading import ReadTask
+from sessions_app.rules.packing.shapes import ReadTask
 from sessions_app.rules.packing.side_files import SideFiles
 from sessions_app.storage import merging
 from sessions_app.storage.archive import position_of, side_files_of

@@ -7,7 +7,7 @@ from core_app import bulk, compiled, wide_rows
 from core_app.text import column_text
 from sessions_app.models import ArchiveBlock, MessageRow, Session, Source
 from sessions_app.rules.formats.registry import FORMATS, READERS_VERSION
-from sessions_app.rules.packing.reading import ParsedChunk, ReadTask
+from sessions_app.rules.packing.shapes import ParsedChunk, ReadTask
 
 State = Source.State
 PROBLEMS_KEPT = 50

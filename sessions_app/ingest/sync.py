@@ -10,14 +10,13 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from django.db import connection, transaction
+from django.db import transaction
 from zstandard import ZstdError
 
 from core_app import backups, jobs
 from core_app.access import Actor
-from core_app.database import checkpointing_meanwhile
+from core_app.database import checkpointing_meanwhile, let_others_write
 from core_app.errors import KramwebError
-from core_app.home import server_file
 from core_app.models import Job
 from core_app.shapes import Json
 from sessions_app import signals
@@ -33,22 +32,20 @@ from sessions_app.rules import catalog
 from sessions_app.rules.formats.base import UnreadableFile
 from sessions_app.rules.formats.long_lines import MovedTexts
 from sessions_app.rules.formats.registry import FORMATS
-from sessions_app.rules.packing.reading import (
+from sessions_app.rules.packing.reading import read
+from sessions_app.rules.packing.shapes import (
     Diverged,
     ParsedChunk,
     ReadFailure,
     ReadTask,
     Unchanged,
     is_final,
-    read,
 )
 from sessions_app.storage import backlog, projects, removal, scrubbing, superseded, windows
 from sessions_app.storage.search_index import index, long_texts
 
-# SQLite has no queue for its one write lock: a waiting writer gets in only during a pause.
-WRITING_SECONDS = 0.8
+WRITING_SECONDS = 0.8  # between two pauses for other writers
 MANY_FILES = 20
-PAUSE_SECONDS = 0.11
 LONGEST_WAIT_SECONDS = 30  # of the watcher for its turn
 
 Loader = Callable[[], bytes]
@@ -174,7 +171,6 @@ class SyncRunner:
         self.run, self.report = run, report
         self.importer = Importer(run, report, restore=restore)
         self.progress = dict.fromkeys(("files", "files_done", "bytes", "bytes_done"), 0)
-        self.shares_the_lock = connection.vendor == "sqlite" and server_file().exists()
         self.paused_at = time.monotonic()
         self.diverged: list[ReadTask] = []
 
@@ -235,9 +231,9 @@ class SyncRunner:
 
     def settle(self, loaders: Mapping[str, Loader] = {}) -> None:
         """Read the files that had to wait for the others."""
-        for postponed in self.importer.admission.take_postponed():
-            self.importer.dropped.discard(postponed.name)
-            self.read_here(postponed, loaders.get(postponed.name))
+        for held in self.importer.admission.take_held_back():
+            self.importer.dropped.discard(held.name)
+            self.read_here(held, loaders.get(held.name))
         duplicates, self.importer.duplicates = self.importer.duplicates, {}
         by_session: dict[str, list[ReadTask]] = defaultdict(list)
         for duplicate in duplicates.values():
@@ -369,8 +365,8 @@ class SyncRunner:
         self._let_others_write()
 
     def _let_others_write(self) -> None:
-        if self.shares_the_lock and time.monotonic() - self.paused_at > WRITING_SECONDS:
-            time.sleep(PAUSE_SECONDS)
+        if time.monotonic() - self.paused_at > WRITING_SECONDS:
+            let_others_write()
             self.paused_at = time.monotonic()
 
     def _advance(self, unit: str, count: int) -> None:

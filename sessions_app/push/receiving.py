@@ -28,7 +28,7 @@ from sessions_app.models.source import PUSHED_PREFIX
 from sessions_app.push import side_files
 from sessions_app.push.names import push_name
 from sessions_app.rules.formats.registry import FORMATS
-from sessions_app.rules.packing.reading import ReadTask
+from sessions_app.rules.packing.shapes import ReadTask
 from sessions_app.storage import scrubbing
 from sessions_app.storage.archive import iter_source, side_files_of
 

@@ -15,7 +15,7 @@ from core_app.errors import KramwebError, TooLarge
 from sessions_app.models import PushedBlock, Source
 from sessions_app.push.names import NOTES
 from sessions_app.rules.formats.base import Attachment, Notes
-from sessions_app.rules.packing.reading import ReadTask
+from sessions_app.rules.packing.shapes import ReadTask
 from sessions_app.rules.packing.side_files import SideFiles
 
 LARGEST_NOTES = limits.MIB

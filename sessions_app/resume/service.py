@@ -25,7 +25,7 @@ from sessions_app.rules.formats.profiles import Profile, profile_holding
 from sessions_app.rules.formats.registry import writers
 from sessions_app.rules.formats.writing import SessionWriter, new_session_id, resume_mark
 from sessions_app.rules.identity import session_uid
-from sessions_app.rules.packing.reading import starts_as_before
+from sessions_app.rules.packing.positions import starts_as_before
 from sessions_app.rules.projects.paths import is_local, parse
 from sessions_app.rules.transcript import Message, Relation
 from sessions_app.rules.work.handed_todos import with_last_call, with_reminder

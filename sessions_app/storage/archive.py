@@ -11,7 +11,7 @@ from sessions_app.models import ArchiveBlock, MessageRow, Session, Source
 from sessions_app.rules.formats.base import Notes
 from sessions_app.rules.formats.continuation import Splice
 from sessions_app.rules.packing.documents import Revision
-from sessions_app.rules.packing.reading import ReadPosition
+from sessions_app.rules.packing.positions import ReadPosition
 from sessions_app.rules.packing.side_files import SideFiles
 from sessions_app.rules.transcript import Purpose, Relation, Role
 from sessions_app.storage import history

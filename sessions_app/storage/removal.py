@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from artifacts_app import references, store
 from artifacts_app.models import LEAVING_HOLDER, Artifact
 from core_app import bulk, jobs, limits
+from core_app.database import let_others_write
 from core_app.shapes import Json
 from sessions_app import signals
 from sessions_app.models import (
@@ -102,8 +103,7 @@ def erase(sessions: QuerySet[Session]) -> int:
         count += len(batch)
         # Short transactions, so that other writers get their turn.
         while _erase_some(batch):
-            if not connection.in_atomic_block:
-                long_texts.pause()
+            let_others_write()
     with transaction.atomic():
         # The text of a deleted session's artifacts is needed until its messages are unindexed.
         if not _unerased(Session.objects.all()).exists():

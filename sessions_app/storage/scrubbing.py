@@ -4,8 +4,6 @@ Removing rows leaves words in the index's segments, in the unused parts of pages
 write-ahead log.
 """
 
-import time
-
 from django.db import connection
 from django.db.models import F
 from django.dispatch import receiver
@@ -17,7 +15,6 @@ from core_app.shapes import Json
 from sessions_app.models import Housekeeping
 from sessions_app.storage.search_index import index, long_texts
 
-PAUSE_SECONDS = 0.12  # lets other writers in
 # A rewrite keeps other writers waiting, so that of a larger database is left to the clean-up.
 REWRITTEN_AT_ONCE_BYTES = 256 * limits.MIB
 
@@ -57,9 +54,9 @@ def scrub(run: jobs.Run, *, thoroughly: bool) -> None:
         return
     with database.failures_explained():
         while long_texts.remove_some_unwanted():
-            time.sleep(PAUSE_SECONDS)
+            database.let_others_write()
         for _ in index.backend().scrub():
-            time.sleep(PAUSE_SECONDS)
+            database.let_others_write()
             run.check()
         if connection.in_atomic_block:
             return

@@ -4,12 +4,11 @@ The transaction that stores or removes such a text only notes that it is due. `c
 the work in short transactions, and can be killed at any moment.
 """
 
-import time
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import receiver
 
@@ -17,7 +16,7 @@ from artifacts_app import reading, references, signals
 from artifacts_app.models import Artifact
 from artifacts_app.rules.shapes import TEXT, Corrupt
 from core_app import bulk, compiled, jobs, limits
-from core_app.home import server_file
+from core_app.database import let_others_write
 from core_app.shapes import Json
 from sessions_app.models import LongOutput, LongText
 from sessions_app.rules.search.text import fold
@@ -28,7 +27,6 @@ State = LongText.State
 
 STEP_BYTES = 2 * limits.MIB  # of text for one transaction
 STEP_TEXTS = 200
-PAUSE_SECONDS = 0.11  # SQLite has no queue for its write lock: others get in only during a pause
 STEPS_WHILE_SAVING = 32  # whoever saves an artifact waits for these; a job does the rest
 OLD_END_BYTES = 32 * limits.MIB  # what version 1.0 indexed at each end of a saved artifact
 HOLDER = "search"  # keeps an artifact while its words are removed, which takes its text
@@ -78,7 +76,7 @@ def _go_on_saving(pk: int) -> None:
     for _ in range(STEPS_WHILE_SAVING):
         if not _step(_due().filter(pk=pk)):
             return
-        pause()
+        let_others_write()
     catch_up_job.enqueue(None, catch_up_job.name)
 
 
@@ -122,12 +120,7 @@ def _due() -> QuerySet[LongText]:
 def _finish(texts: QuerySet[LongText], check: Callable[[], None] = lambda: None) -> None:
     while _step(texts) and texts.exists():
         check()
-        pause()
-
-
-def pause() -> None:
-    if connection.vendor == "sqlite" and server_file().exists():
-        time.sleep(PAUSE_SECONDS)
+        let_others_write()
 
 
 def _step(texts: QuerySet[LongText]) -> bool:

@@ -14,7 +14,7 @@ from core_app import limits
 from sessions_app.rules.search.text import identifiers, is_identifier
 
 # Present in the table of words while that is behind the index.
-POSTPONED = ""
+BEHIND = ""
 SMALLEST_BULK_BYTES = 8 * limits.MIB
 # Listing the whole index's words costs as much as noting those of logs a quarter of its size.
 BULK_SHARE = 0.25
@@ -25,7 +25,7 @@ class SQLiteIndex:
     def add(self, entries: Sequence[tuple[int, str]]) -> None:
         with connection.cursor() as cursor:
             cursor.executemany("INSERT INTO search_entry (rowid, words) VALUES (%s, %s)", entries)
-        if not _is_postponed():
+        if not _are_words_behind():
             _note_words(_identifiers(entries))
 
     def count_strays(self) -> int:
@@ -40,10 +40,10 @@ class SQLiteIndex:
         with connection.cursor() as cursor:
             cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
             if size >= max(SMALLEST_BULK_BYTES, cursor.fetchone()[0] * BULK_SHARE):
-                _note_words(json.dumps([POSTPONED]))
+                _note_words(json.dumps([BEHIND]))
 
     def end_import(self) -> None:
-        if _is_postponed():
+        if _are_words_behind():
             with transaction.atomic(), connection.cursor() as cursor:
                 cursor.execute("DELETE FROM search_word")
                 cursor.execute("SELECT term FROM search_vocabulary")
@@ -76,7 +76,7 @@ class SQLiteIndex:
 
     def words_containing(self, part: str, *, at_end: bool) -> list[str]:
         table, column = (
-            ("search_vocabulary", "term") if _is_postponed() else ("search_word", "word")
+            ("search_vocabulary", "term") if _are_words_behind() else ("search_word", "word")
         )
         with connection.cursor() as cursor:
             cursor.execute(
@@ -103,9 +103,9 @@ def _merge(pages: int) -> bool:
         return bool(connection.connection.total_changes - before > 1)
 
 
-def _is_postponed() -> bool:
+def _are_words_behind() -> bool:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 FROM search_word WHERE word = %s", [POSTPONED])
+        cursor.execute("SELECT 1 FROM search_word WHERE word = %s", [BEHIND])
         return cursor.fetchone() is not None
 
 

@@ -6,7 +6,7 @@ from sessions_app.ingest.sync import sync_paths
 from sessions_app.models import Session
 from sessions_app.rules.formats.gemini import reader as gemini_reader
 from sessions_app.rules.formats.kiso import reader as kiso_reader
-from sessions_app.rules.packing import reading
+from sessions_app.rules.packing.source_parser import SourceParser
 from sessions_app.storage import history
 from tests.sessions.rules.formats.samples import save
 
@@ -79,8 +79,8 @@ def context_of(request, actor, tmp_path, monkeypatch):
     for module in (gemini_reader, kiso_reader):
         monkeypatch.setattr(module, "REMEMBERED", 1000)
     path, replays = tmp_path / "s.jsonl", []
-    replay = reading._SourceParser._replay
-    monkeypatch.setattr(reading._SourceParser, "_replay", lambda p: replays.append(replay(p)))
+    replay = SourceParser._replay
+    monkeypatch.setattr(SourceParser, "_replay", lambda p: replays.append(replay(p)))
 
     def read(turn, ending):
         start = [record for n in range(TURNS - 1) for record in turn(n)]

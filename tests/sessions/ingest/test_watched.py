@@ -13,7 +13,7 @@ from sessions_app.ingest import sync, watch
 from sessions_app.ingest.growing import GrowingLogs
 from sessions_app.ingest.sync import sync_changes, sync_lock, sync_paths
 from sessions_app.models import Session
-from sessions_app.rules.packing import reading
+from sessions_app.rules.packing import positions
 from sessions_app.storage.archive import iter_original
 from tests.logs import LOGS, ClaudeLog
 
@@ -132,9 +132,11 @@ def test_a_sync_that_was_killed_is_done_by_the_worker(actor, home, run_jobs, mon
 
 
 def test_only_the_end_of_a_long_log_is_checked(long_log, monkeypatch):
-    sizes, blocks = [], reading._blocks
+    sizes, blocks = [], positions.file_blocks
     monkeypatch.setattr(
-        reading, "_blocks", lambda path, at, size: sizes.append(size) or blocks(path, at, size)
+        positions,
+        "file_blocks",
+        lambda path, at, size: sizes.append(size) or blocks(path, at, size),
     )
     long_log.says("More.")
     assert 0 < sum(sizes) < long_log.path.stat().st_size / 10
