@@ -14,6 +14,7 @@ from core_app.backups import new_backup_path
 from core_app.database import DamagedDatabase, failures_explained
 from core_app.errors import KramwebError
 from core_app.home import ensure_home
+from core_app.new_store import create_tables
 
 LOCK_KEY = int.from_bytes(b"upgrades")
 
@@ -50,12 +51,16 @@ def upgrade_store(say: Callable[[str], None] = lambda _: None) -> None:
             )
         if not executor.migration_plan(loader.graph.leaf_nodes()):
             return
-        is_new = not loader.applied_migrations
-        if not is_new:
-            say("Upgrading the store. Stop any kramweb that was started before the upgrade.")
-            if connection.vendor == "sqlite":
-                copy_sqlite(new_backup_path())
-        _migrate_all_or_nothing()
+        if not loader.applied_migrations:
+            with _all_or_nothing():
+                create_tables(executor)
+            return
+        say("Upgrading the store. Stop any kramweb that was started before the upgrade.")
+        if connection.vendor == "sqlite":
+            copy_sqlite(new_backup_path())
+        with _all_or_nothing():
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+            store_upgraded.send(None)
 
 
 def _refuse_emptied_file() -> None:
@@ -65,16 +70,16 @@ def _refuse_emptied_file() -> None:
         raise DamagedDatabase("is an empty file")
 
 
-def _migrate_all_or_nothing() -> None:
-    """Apply the waiting migrations in one transaction.
+@contextmanager
+def _all_or_nothing() -> Iterator[None]:
+    """One transaction for all changes of the schema.
 
     Django records a migration only after it has committed the migration's changes. A kill in
     between would leave a store that fails with "table already exists" at every start.
     """
     # SQLite changes a schema only with foreign keys off, and cannot turn them off in a transaction.
     with connection.constraint_checks_disabled(), transaction.atomic():
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        store_upgraded.send(None)
+        yield
 
 
 def copy_sqlite(target: Path) -> None:

@@ -456,5 +456,7 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.RunPython(store_words_in_their_key, migrations.RunPython.noop),
+        migrations.RunPython(
+            store_words_in_their_key, migrations.RunPython.noop, hints={"outside_models": True}
+        ),
     ]

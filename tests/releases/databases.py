@@ -20,6 +20,8 @@ SCHEMA_QUERIES = {
         "(SELECT substr(sql, instr(sql, ' WHERE ')) FROM sqlite_master "
         " WHERE name = i.name AND i.partial) "
         + SQLITE_TABLES.format("pragma_index_list(t.name) i"),
+        "SELECT 'without rowid', name FROM sqlite_master WHERE sql LIKE '%WITHOUT ROWID' "
+        "AND name NOT LIKE 'search%'",
         "SELECT 'virtual', sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'",
         "SELECT 'index setting', k, v FROM search_entry_config WHERE k != 'version'",
     ],
