@@ -28,8 +28,8 @@ def sync(actor: "Actor", paths: tuple[Path, ...], restore: bool, as_json: bool) 
 
     with import_progress() as observer:
         report = sync_paths(actor, paths or None, observer, restore=restore)
-    for failure in report["failed"]:
-        note(f"{failure['path']}: {failure['reason']}")
+    for fault in (*report["failed"], *report["warnings"]):
+        note(f"{fault['path']}: {fault['reason']}")
     offers = [] if paths else offers_as_json()
     if as_json:
         print_json(report | {"other_profiles": offers})

@@ -342,6 +342,8 @@ class _ImportTransaction:
             old_end.remove(self.changes)
         sources.advance(source, task, parsed)
         self.report.skipped_lines += sum(problem.skipped for problem in parsed.problems)
+        for problem in parsed.problems if task.is_named else ():
+            self.report.warn(task.name, f"Line {problem.line}: {problem.reason}")
         if not has_news:
             self.report.unchanged += 1
             return

@@ -6,6 +6,7 @@ from core_app.text import counted
 from sessions_app.rules.formats.other_agents import agent_refused
 
 SESSIONS_LISTED = 20
+WARNINGS_LISTED = 20
 
 
 class FailedFile(msgspec.Struct):
@@ -24,11 +25,17 @@ class SyncReport(msgspec.Struct):
     ignored: int = 0  # no session, a copy of one, excluded or deleted
     skipped_lines: int = 0
     failed: list[FailedFile] = []
+    warnings: list[FailedFile] = []  # the first few faults in named files that were imported
     sessions: list[str] = []  # the ids of the first few that were imported
     unsupported_agents: list[str] = []  # whose logs were among the ignored
 
     def fail(self, path: str, reason: str) -> None:
         self.failed.append(FailedFile(path, reason))
+
+    def warn(self, path: str, reason: str) -> None:
+        warning = FailedFile(path, reason)
+        if len(self.warnings) < WARNINGS_LISTED and warning not in self.warnings:
+            self.warnings.append(warning)
 
     def withdraw_failures(self, reason: str) -> set[str]:
         """The paths that failed for this reason, which no longer count as failed."""
@@ -54,7 +61,7 @@ class SyncReport(msgspec.Struct):
     def add(self, other: "SyncReport") -> None:
         for name in self.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))
-        del self.sessions[SESSIONS_LISTED:]
+        del self.sessions[SESSIONS_LISTED:], self.warnings[WARNINGS_LISTED:]
         self.unsupported_agents = sorted(set(self.unsupported_agents))
 
     def as_json(self) -> dict[str, Any]:

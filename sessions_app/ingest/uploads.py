@@ -58,7 +58,7 @@ def upload_job(run: jobs.Run, batch: str, restore: bool = False) -> Json:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     shutil.rmtree(folder, ignore_errors=True)
-    for failure in report.failed:
+    for failure in (*report.failed, *report.warnings):
         failure.path = Path(failure.path).name
     return report.as_json()
 

@@ -1,5 +1,6 @@
 """Where kiso keeps its sessions, and the files that it keeps beside one."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -10,6 +11,7 @@ from sessions_app.rules.formats.records import ANY_JSON, count, decode, read_sid
 from sessions_app.rules.transcript import TokenUsage
 
 _COUNTS = ("input", "cacheRead", "cacheWrite", "output")
+_ENDING = re.compile(r"\.jsonl.*|\.json$", re.IGNORECASE | re.DOTALL)
 
 
 def folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
@@ -18,7 +20,7 @@ def folders(home: Path, environ: Mapping[str, str]) -> list[Path]:
 
 
 def session_name(path: PurePath) -> str:
-    return path.name.partition(".jsonl")[0].removesuffix(".json")
+    return _ENDING.sub("", path.name)
 
 
 def notes(path: Path) -> Notes:

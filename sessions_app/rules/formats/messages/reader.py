@@ -49,6 +49,7 @@ _OUTPUT_ITEMS = ("function_call_output", "custom_tool_call_output")
 _KNOWN_ITEMS = (*_CALL_ITEMS, *_OUTPUT_ITEMS, "reasoning", "web_search_call")
 _ROLES = {role.value: role for role in Role} | {"developer": Role.SYSTEM, "function": Role.TOOL}
 _LONGEST_OPENING = 50
+_NO_ROLE = "no-role:"  # starts the key of such a message
 
 
 class _ChatFunction(Struct):
@@ -212,9 +213,7 @@ class MessagesReader(Reader):
         key = chained_key(self.items + 1, self.key + self.salvaged, item.role, words)
         if not self.salvaged:
             self.items, self.key = self.items + 1, key
-        if item.role is None and item.type not in _KNOWN_ITEMS:
-            self.note_unknown(item.type)
-        messages = _responses_item(item, key) if item.role is None else _chat_message(item, key)
+        messages = self._by_role(item, key)
         for message in messages:
             message.at = parse_time(item.timestamp or item.created_at)
             if message.role is Role.ASSISTANT:
@@ -229,6 +228,20 @@ class MessagesReader(Reader):
                 message.call_id = message.call_id or next(reversed(self.tools), "")
                 message.tool = self.tools.pop(message.call_id, item.name or "")
         return messages
+
+    def _by_role(self, item: _ListItem, key: str) -> list[Message]:
+        """A message whose role is misspelt or missing is kept, and the user is told."""
+        kept = "It is kept as injected text."
+        if item.role is not None:
+            if item.role.lower() not in _ROLES:
+                self.problems.append(f'A message has the unknown role "{item.role[:60]}". {kept}')
+            return _chat_message(item, key)
+        if item.type in (None, "message") and item.content:
+            self.problems.append(f"A message has no role. {kept}")
+            return _chat_message(item, f"{_NO_ROLE}{key}")
+        if item.type not in _KNOWN_ITEMS:
+            self.note_unknown(item.type)
+        return _responses_item(item, key)
 
 
 def _lists(fields: dict[str, Raw]) -> dict[str, list[Raw]]:
@@ -249,6 +262,8 @@ def _first_choice(fields: dict[str, Raw]) -> list[Raw]:
 def _conversation_id(messages: Iterable[Message]) -> str:
     opening = []
     for message in messages:
+        if message.key.startswith(_NO_ROLE):  # the ids that are stored were made without these
+            continue
         opening.append((message.role, message.text, message.thinking, message.calls))
         if message.role is Role.ASSISTANT or len(opening) >= _LONGEST_OPENING:
             break

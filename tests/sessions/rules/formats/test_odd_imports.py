@@ -234,3 +234,10 @@ def test_every_other_format_in_the_corpus_imports(kramweb, corpus):
     assert set(Session.objects.values_list("agent", flat=True)) == agents
     for log in (corpus / "origin" / "kiso").glob("*.jsonl"):
         assert_same_as_kisos(history.current_context(Session.objects.get(source_id=log.stem)), log)
+
+
+def test_a_fault_that_skips_no_line_is_told_by_the_sync_and_the_page(kramweb, client, tmp_path):
+    chat = [*sample("messages-chat"), *[{"role": "asistant", "content": "Bye"}] * 2]
+    path = save(tmp_path / "a.json", [{"messages": chat}])
+    assert kramweb("sync", path).stderr.count('unknown role "asistant"') == 1
+    assert 'href="#problems"' in client.get(f"/sessions/{Session.objects.get().uid}/").text

@@ -175,3 +175,8 @@ def test_contexts_match_kisos_own(corpus):
 def test_only_events_of_an_unknown_type_are_counted(log):
     outcome = log(user("Go"), {"type": "permission_decided"}, {"type": "hologram"})
     assert outcome.reader.info.unknown_records == {"hologram": 1}
+
+
+@pytest.mark.parametrize("name", ["run.jsonl", "run.JSONL", "run.Jsonl.GZ", "run.JSON"])
+def test_the_case_of_the_ending_has_no_part_in_the_id(tmp_path, name):
+    assert KisoReader.start(tmp_path / name).info.source_id == "run"

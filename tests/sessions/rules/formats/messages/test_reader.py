@@ -113,3 +113,26 @@ def test_an_openai_response_pays_for_its_own_searches_only(load):
     assert (request.terms, request.web_searches) == (Terms(service_tier="priority"), 1)
     assert request.usage == TokenUsage(input=10, cache_write=80)
     assert outcome.reader.info.unknown_records == {"hologram": 1}
+
+
+@pytest.mark.parametrize("is_document", [False, True])
+@pytest.mark.parametrize(
+    ("odd", "told"),
+    [({"role": "asistant"}, 'unknown role "asistant"'), ({"rol": "user"}, "no role")],
+)
+def test_a_message_with_a_misspelt_role_is_kept_and_named(load, odd, told, is_document):
+    chat = [
+        {"role": "user", "content": "One"},
+        odd | {"content": "Two"},
+        {"role": "assistant", "content": "Three"},
+    ]
+    outcome = load([{"messages": chat}] if is_document else chat)
+    assert outcome.texts == ["One", "Two", "Three"]
+    [problem] = outcome.problems
+    assert told in problem.reason
+
+
+def test_a_message_without_a_role_has_no_part_in_the_id(load):
+    chat = sample("messages-chat")
+    with_it = load([{"content": "Two"}, *chat], "other.json")
+    assert with_it.reader.info.source_id == load(chat).reader.info.source_id
