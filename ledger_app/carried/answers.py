@@ -119,6 +119,10 @@ class SystemPrompt(BaseModel):
     tokens: int | None = Field(description="In the average request.")
     not_itemized_share: float | None
 
+    @property
+    def itemized_share(self) -> float:
+        return 0 if self.not_itemized_share is None else 1 - self.not_itemized_share
+
 
 class Carried(BaseModel):
     items: list[CarriedItem] = Field(description="The most costly first.")

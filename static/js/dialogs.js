@@ -1,5 +1,6 @@
 // data-dialog="#id" opens a dialog and data-close closes the one around it.
 // Whatever htmx puts into #modal is shown there. <details class="menu"> is a dropdown.
+// <details data-stays-open="key"> is opened again if htmx replaces it while it is open.
 
 const modal = document.getElementById("modal");
 
@@ -29,4 +30,13 @@ document.addEventListener("htmx:afterSwap", ({ detail }) => {
   if (detail.target !== modal) return;
   modal.ariaLabel = modal.querySelector("h1, h2")?.textContent ?? "Dialog";
   if (!modal.open) modal.showModal();
+});
+
+const folds = () => [...document.querySelectorAll("details[data-stays-open]")];
+let openKeys = [];
+document.addEventListener("htmx:beforeSwap", () => {
+  openKeys = folds().filter((fold) => fold.open).map((fold) => fold.dataset.staysOpen);
+});
+document.addEventListener("htmx:afterSwap", () => {
+  for (const fold of folds()) fold.open ||= openKeys.includes(fold.dataset.staysOpen);
 });

@@ -66,6 +66,30 @@ def test_claude_code(agents, home, changes_after):
     assert_next_request_is_smaller(agents, "claude -p Hello")
 
 
+def test_claude_codes_sessions_shrink_by_what_the_provider_counts(
+    agents, product, home, changes_after, strict_provider
+):
+    agents.environment["ANTHROPIC_BASE_URL"] = strict_provider.url
+    agents.write("shop/CLAUDE.md", "Okapi rules. " * 600)
+    agents.run("claude -p Hello", home / "shop")
+    [setting] = changes_after("claude -p Hello")["./CLAUDE.md"]
+    agents.write("shop/.claude/settings.local.json", setting)
+    agents.run("claude -p Hello", home / "shop")
+    changes_after("claude -p Hello")
+    [removal] = product.json("ledger", "carried")["removals"]
+    _, before, _, after = strict_provider.sizes
+    assert removal["verdict"] == "smaller"
+    drop = removal["tokens_before"] - removal["tokens_after"]
+    assert drop == pytest.approx(before - after, abs=20)
+
+
+def test_the_extensions_own_tool_goes_by_disconnecting(connected_claude, product, changes_after):
+    change = changes_after("claude -p Hello")["kramweb"][0]
+    assert connected_claude.extension.exists()
+    product.json(*change.split()[1:])
+    assert not connected_claude.extension.exists()
+
+
 def test_codex(agents, home, changes_after):
     agents.write(".codex/skills/ship/SKILL.md", SKILL.replace("ship", "okapi"))
     agents.write("shop/AGENTS.md", "Okapi rules.")

@@ -163,12 +163,15 @@ def test_codex_and_pi(carried):
         ([{}] * 2, None),  # these logs list no skills at all
     ],
 )
-def test_sessions_are_compared_once_an_item_is_gone(carried, later, verdict):
+def test_sessions_are_compared_once_an_item_is_gone(carried, client, later, verdict):
     setups = [{"deploy": 2000, "lint": 100}] * 2 + later
     logs = [skills(ClaudeLog(at=START + timedelta(n)), **s) for n, s in enumerate(setups)]
     found = carried(*(log.user("Go " * 50 * n + "on").reply("Ok.") for n, log in enumerate(logs)))
     assert [removal["verdict"] for removal in found["removals"]] == [verdict] * bool(verdict)
     assert found["by_name"]["deploy"]["is_gone"] == bool(verdict)
+    top = client.get("/ledger/carried/").text.partition('id="ranked"')[0]
+    assert ("Since the last removal" in top) == bool(verdict)
+    assert ("Too early to tell" in top) == (verdict == "too_few_sessions")
     if verdict == "smaller":
         [removal] = found["removals"]
         assert removal["tokens_before"] - removal["tokens_after"] == pytest.approx(2000, abs=50)

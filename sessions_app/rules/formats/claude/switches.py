@@ -8,6 +8,15 @@ from sessions_app.rules.listed import Item, ItemKind
 _EVERYWHERE = "For every project, add this to `~/.claude/settings.json`."
 _HERE = "For one project, add it to `.claude/settings.local.json` there."
 _CONNECTOR = "claude_ai_"
+# Claude Code names an extension's tool like a server's, though `claude mcp` does not know it.
+_OWN_SWITCHES = [
+    Switch(
+        "This is how Claude Code reads back what kramweb compacted, so keep it while you are "
+        "connected. It goes when you disconnect.",
+        "kramweb hooks uninstall --agent claude",
+    ),
+    Switch("If you added `kramweb mcp` as a server, remove that.", "claude mcp remove kramweb"),
+]
 
 
 def plugin_of(item: Item) -> str:
@@ -49,6 +58,8 @@ def switches(item: Item) -> list[Switch]:
 
 
 def _server_switches(item: Item) -> list[Switch]:
+    if item.name == "kramweb":
+        return _OWN_SWITCHES
     if item.name.startswith(_CONNECTOR):
         name = item.source or "claude.ai " + item.name.removeprefix(_CONNECTOR).replace("_", " ")
         how = f"It is a connector of your claude.ai account. {_EVERYWHERE} {_HERE}"
