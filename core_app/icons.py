@@ -24,6 +24,7 @@ ICONS = {
     "chevron-right": "m6 4 4 4-4 4",
     "commit": "M1.5 8h4M10.5 8h4M10.5 8a2.5 2.5 0 1 1-5 0 2.5 2.5 0 0 1 5 0",
     "compact": "M2.5 8h11M8 1.5v4M5.8 3.5 8 5.7l2.2-2.2M8 14.5v-4M5.8 12.5 8 10.3l2.2 2.2",
+    "contrast": f"{_CIRCLE}M8 2v12M8 5h4.5M8 8h6M8 11h4.5",
     "copy": "M5.5 5.5h8v8h-8zM10.5 3.5v-1h-8v8h1",
     "diff": "M8 2.5v7M4.5 6h7M4.5 13h7",
     "download": "M8 2v8M4.5 7 8 10.5 11.5 7M2.5 13.5h11",

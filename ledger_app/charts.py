@@ -170,7 +170,11 @@ def _axis(
 
 
 def _tick(value: float, unit: str) -> str:
-    return tokens(value) if unit == "tokens" else f"{MINUS * (value < 0)}${abs(value):,g}"
+    if unit == "tokens":
+        return tokens(value)
+    size = f"{abs(value):,g}"
+    cents = "0" * (size[-2:-1] == ".")  # $0.20, not $0.2
+    return f"{MINUS * (value < 0)}${size}{cents}"
 
 
 def _tip(

@@ -10,6 +10,7 @@ from ledger_app.rules.colours import colours_for
 from ledger_app.rules.figures import Figures
 from ledger_app.rules.grouping import Grouping
 from ledger_app.scope import LedgerScope
+from sessions_app.rules.formats.registry import agent_label
 
 MOST_NAMED = 6
 
@@ -22,18 +23,23 @@ class Part:
     row: ReportRow | None = None  # None for the others
 
 
+def label_of(row: ReportRow, by: Grouping) -> str:
+    """Pages call an agent by its name, where commands give the id that their filter takes."""
+    return agent_label(row.key) if by is Grouping.AGENT else row.label
+
+
 class Split:
     def __init__(self, report: LedgerReport, by: Grouping, unit: str) -> None:
         self.report, self.by, self.unit = report, by, unit
         self._periods: dict[Grouping, dict[date, list[Part]]] = {}
         rows = [row for row in report.rows(by) if row.spend.requests]
         rows.sort(key=lambda row: -row.spend.amount(unit))
-        self.labels = {row.key: row.label for row in rows}
+        self.labels = {row.key: label_of(row, by) for row in rows}
         # One more has room where "1 other" would stand.
         named = rows if len(rows) <= MOST_NAMED + 1 else rows[:MOST_NAMED]
         colours = colours_for([row.key for row in named], self._by_age())
         self.series = {key: f"series-{colour}" for key, colour in colours.items()}
-        self.parts = [Part(row.label, self.series[row.key], row.spend, row) for row in named]
+        self.parts = [Part(self.labels[r.key], self.series[r.key], r.spend, r) for r in named]
         if tail := rows[len(named) :]:
             spend = Figures.total(row.spend for row in tail)
             self.parts.append(Part(f"{len(tail):,} others", "series-neutral", spend))

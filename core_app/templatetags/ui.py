@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cache
 
 from django import template
@@ -48,7 +48,8 @@ def money(dollars: Figure) -> str:
     amount = Decimal(dollars)
     size = abs(amount)
     if 0 < size < Decimal("0.005"):
-        return f"{MINUS}<$0.01" if amount < 0 else "<$0.01"
+        # A minus before "<" cannot be read, so a tiny loss shows its first digit.
+        return f"{MINUS}${Context(prec=1).plus(size):f}" if amount < 0 else "<$0.01"
     return f"{MINUS if amount < 0 else ''}${size:,.2f}"
 
 

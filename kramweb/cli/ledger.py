@@ -163,7 +163,7 @@ def _print_report(scope: "LedgerScope", by: Grouping, split: str | None) -> None
 def findings(
     actor: "Actor", as_json: bool, kind: WasteKind | None, limit: int, **filters: Any
 ) -> None:
-    """List what would have saved more, the dearest first."""
+    """List what would have saved more, the most costly first."""
     from core_app.templatetags.ui import money
     from ledger_app import export
     from ledger_app.findings import Coverage

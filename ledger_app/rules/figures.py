@@ -91,6 +91,12 @@ class Figures(NamedTuple):
         return bool(self.estimated_summary_tokens or self.spared_tokens or self.larger_tokens)
 
     @property
+    def only_added(self) -> bool:
+        """Text was injected, and nothing has been compacted."""
+        compacting = self.avoided_tokens, self.larger_tokens, self.rewrites, self.summary_tokens
+        return self.injected_tokens > 0 and not any(compacting)
+
+    @property
     def tokens(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.output
 

@@ -60,7 +60,7 @@ class Unpriced(NamedTuple):
 def why_unpriced(request: LedgerRequest) -> Unpriced:
     model, name = request.model, name_under(request.model, request.terms)
     if not model:
-        return Unpriced("", "A log does not name its model.")
+        return Unpriced("", "Some logs do not name their model.")
     price = price_for(model, request.at, terms=request.terms)
     if price is None and price_for(model, request.at):
         return Unpriced(name, f"{name} has no known price: only the standard one is listed.")

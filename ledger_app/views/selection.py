@@ -20,7 +20,7 @@ from ledger_app.reports import LedgerReport, ReportRow
 from ledger_app.rules.figures import SavingSource
 from ledger_app.rules.grouping import DIMENSIONS, Grouping
 from ledger_app.scope import LedgerScope
-from ledger_app.splits import Part, Split
+from ledger_app.splits import Part, Split, label_of
 from sessions_app.models import Project
 from sessions_app.rules.formats.registry import agent_label
 
@@ -133,6 +133,7 @@ class LedgerSelection:
             rows.append(
                 {
                     "row": row,
+                    "label": label_of(row, by),
                     "query": self.query_for(row, by),
                     "savings": [row.of_source(source) for source in sources],
                     "bar": charts.strip(parts, largest, self.unit),

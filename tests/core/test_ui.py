@@ -18,6 +18,7 @@ from core_app.templatetags import ui
         (None, "—"),
         (0, "$0.00"),
         (0.001, "<$0.01"),
+        (-0.00234, "\N{MINUS SIGN}$0.002"),
         (Decimal("-1.2"), "−$1.20"),
         (1234.5, "$1,234.50"),
     ],

@@ -224,3 +224,11 @@ def test_the_command_owns_up_to_a_demo_and_to_a_filter_that_finds_nothing(kramwe
     assert "No request matches these filters" in kramweb("ledger", "--agent", "pi").stderr
     Session.objects.update(is_demo=True)
     assert "made-up demo sessions" in kramweb("ledger").stderr
+
+
+def test_pages_call_an_agent_by_its_name(client, actor, home):
+    sync_paths(actor, [spending("shop", 0.3).write(home)])
+    page = client.get("/ledger/", {"by": "agent", "split": "agent"})
+    assert list(legend_of(page)) == ["Claude Code"]
+    assert "claude " not in text_of(page)
+    assert ">$0.20</text>" in page.text

@@ -84,7 +84,7 @@ class TranscriptEntry:
         if self.exchange:
             return self.exchange.subject
         opening = TERMINAL_CODE.sub("", self.text[:1000]).replace("`", "")
-        return clip(_MARKUP.sub(" ", opening), 200)
+        return clip(_MARKUP.sub(" ", opening).strip() or opening, 200)
 
     @property
     def tokens(self) -> int | None:
