@@ -9,6 +9,7 @@ import plistlib
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ _MANAGED_FOLDERS = {
 _DEVICE_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 _OWN_FOLDER = {"source": "skills-dir"}  # how a list of marketplaces names the user's skills
 _PLUGIN_ID = "kramweb@skills-dir"
+_LOCKABLE = ("skills", "agents", "hooks", "mcp")
+_NO_TRANSCRIPTS = ("CLAUDE_CODE_SKIP_PROMPT_HISTORY",)
+_NO_HOOKS = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
 
 
 class ClaudeLimits:
@@ -37,6 +41,7 @@ class ClaudeLimits:
             self.policy.get("compliance_taints")
             or any(self._managed("dataRules"))
             or 0 in self._managed("cleanupPeriodDays")
+            or _variable_on(self.managed, _NO_TRANSCRIPTS)
         )
 
     def against_everything(self) -> str:
@@ -45,8 +50,12 @@ class ClaudeLimits:
         for name in ("disableAllHooks", "allowManagedHooksOnly"):
             if any(self._managed(name)):
                 return f"Your organization forbids extensions and hooks ({name})."
+        if name := _variable_on(self.managed, _NO_HOOKS):
+            return f"Your organization forbids extensions and hooks ({name})."
         if self.own.get("disableAllHooks"):
             return "Your settings turn off extensions and hooks (disableAllHooks)."
+        if name := _variable_on([self.own], _NO_TRANSCRIPTS):
+            return f"Your settings keep no transcripts ({name}), so nothing is installed."
         return ""
 
     def against_extension(self) -> str:
@@ -55,14 +64,15 @@ class ClaudeLimits:
             for plugins in self._managed("pluginConfigs")
             for plugin in fields_of(plugins).values()
         )
-        allowed, blocked = map(self._managed, ("strictKnownMarketplaces", "blockedMarketplaces"))
         forbids = {
             "allowManagedModsOnly": any(
                 each.get("allowManagedModsOnly") for each in (*guards, *self.managed)
             ),
-            "strictKnownMarketplaces": any(_OWN_FOLDER not in items_of(each) for each in allowed),
-            "blockedMarketplaces": any(_OWN_FOLDER in items_of(each) for each in blocked),
-            "strictPluginOnlyCustomization": self._is_locked("skills"),
+            "strictKnownMarketplaces": not all(self._names_own_folder("strictKnownMarketplaces")),
+            "allowedMarketplaces": not all(self._names_own_folder("allowedMarketplaces")),
+            "blockedMarketplaces": any(self._names_own_folder("blockedMarketplaces")),
+            # A lock on any one thing stops every plugin in the user's folder.
+            "strictPluginOnlyCustomization": any(map(self._is_locked, _LOCKABLE)),
             "enabledPlugins": any(map(_switches_us_off, self.managed)),
         }
         if name := next(filter(forbids.get, forbids), ""):
@@ -73,6 +83,18 @@ class ClaudeLimits:
     def against_hooks(self) -> str:
         return "Your organization forbids your own hooks." if self._is_locked("hooks") else ""
 
+    def against_tool(self) -> str:
+        """Any list of allowed servers keeps out an extension's tools, even one that names it."""
+        if not self._managed("allowedMcpServers"):
+            return ""
+        return (
+            "Your organization allows no tools of your own (allowedMcpServers), so the agent reads "
+            "back with `kramweb artifact read`, and no output is swapped."
+        )
+
+    def _names_own_folder(self, name: str) -> Iterator[bool]:
+        return (_OWN_FOLDER in items_of(marketplaces) for marketplaces in self._managed(name))
+
     def _is_locked(self, surface: str) -> bool:
         locks = self._managed("strictPluginOnlyCustomization")
         return any(lock is True or surface in items_of(lock) for lock in locks)
@@ -80,6 +102,14 @@ class ClaudeLimits:
     def _managed(self, name: str) -> list[Any]:
         """The value in each file that sets it. The strictest counts, whichever file wins."""
         return [each[name] for each in self.managed if each.get(name) is not None]
+
+
+def _variable_on(settings: list[Json], names: tuple[str, ...]) -> str:
+    """The first of these environment variables that any of the settings turns on, or ""."""
+    for name, each in product(names, settings):
+        if str(fields_of(each.get("env")).get(name)).strip().lower() in ("1", "true", "yes", "on"):
+            return name
+    return ""
 
 
 def _switches_us_off(settings: Json) -> bool:

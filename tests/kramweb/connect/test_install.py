@@ -7,6 +7,7 @@ from kramweb.connect.installations import known
 from live_app.connection.policies import policy_for
 from tests.logs import ClaudeLog
 
+NO_TRANSCRIPTS = {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
 MODS_ONLY = {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}
 
 
@@ -80,7 +81,13 @@ def test_an_editors_claude_code_is_judged_by_its_logs_when_named(kramweb, home):
     [
         ("managed/managed-settings.json", {"pluginConfigs": MODS_ONLY}, "hooks"),
         ("managed/managed-settings.d/10.json", {"strictKnownMarketplaces": []}, "hooks"),
+        ("managed/managed-settings.json", {"allowedMarketplaces": []}, "hooks"),
+        ("managed/managed-settings.json", {"strictPluginOnlyCustomization": ["mcp"]}, "hooks"),
+        ("managed/managed-settings.json", {"strictPluginOnlyCustomization": ["hooks"]}, "none"),
         ("managed/managed-settings.json", {"strictPluginOnlyCustomization": True}, "none"),
+        ("managed/managed-settings.json", {"env": {"CLAUDE_CODE_SAFE_MODE": "1"}}, "none"),
+        ("managed/managed-settings.json", {"env": NO_TRANSCRIPTS}, "none"),
+        (".claude/settings.json", {"env": NO_TRANSCRIPTS}, "none"),
         ("managed/managed-settings.json", {"allowManagedHooksOnly": True}, "none"),
         (".claude/remote-settings.json", {"disableAllHooks": True}, "none"),
         (".claude/policy-limits.json", {"compliance_taints": ["zdr"]}, "none"),
@@ -94,6 +101,15 @@ def test_what_is_forbidden_is_taken_out_and_named(kramweb, machine, file, conten
     [claude] = kramweb.json("hooks", "install")["agents"]
     assert (claude["means"], claude["notes"][0].split()[0]) == (expected, "Your")
     assert not (machine.home / ".claude/skills").exists()
+
+
+def test_a_list_of_allowed_servers_costs_only_the_tool(kramweb, machine):
+    machine.has(claude="2.1.358")
+    managed = {"allowedMcpServers": [], "env": dict.fromkeys(NO_TRANSCRIPTS, "0")}
+    machine.write("managed/managed-settings.json", json.dumps(managed))
+    [claude] = kramweb.json("hooks", "install")["agents"]
+    assert claude["means"] == "extension"
+    assert "reads back with `kramweb artifact read`" in claude["notes"][0]
 
 
 @pytest.mark.parametrize("broken", [".claude/settings.json", ".claude/skills/kramweb/SKILL.md"])
