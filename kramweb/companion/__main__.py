@@ -1,4 +1,7 @@
-"""python -m kramweb.companion HOME [--swap-output] [--hints] [--once] [--folder=PATH]"""
+"""python -m kramweb.companion HOME [FLAGS]
+
+The flags are --swap-output, --hints, --once, --outlive and --folder=PATH.
+"""
 
 import gc
 import os
@@ -14,7 +17,14 @@ from core_app.config import config
 from core_app.errors import KramwebError
 from kramweb.hooks.codex import ONCE
 from kramweb.startup import open_store
-from live_app.rules.protocol import FOLDER_FLAG, SMALLEST_ASKED, Notice, Reply, Standing
+from live_app.rules.protocol import (
+    FOLDER_FLAG,
+    OUTLIVE_FLAG,
+    SMALLEST_ASKED,
+    Notice,
+    Reply,
+    Standing,
+)
 from sessions_app.rules.exclusions import Exclusions
 
 
@@ -37,6 +47,8 @@ def main(home: str, *flags: str) -> None:
     for name in [name for name in os.environ if name.startswith("KRAMWEB_")]:
         del os.environ[name]
     os.environ.update(KRAMWEB_HOME=home, DJANGO_SETTINGS_MODULE="kramweb.settings")
+    if OUTLIVE_FLAG in flags:
+        _leave_stand_in()
     gc.set_threshold(50_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     output = Output()
@@ -51,6 +63,16 @@ def main(home: str, *flags: str) -> None:
         companion.answer_once(sys.stdin.buffer.read())
     else:
         companion.serve(sys.stdin.buffer)
+
+
+def _leave_stand_in() -> None:
+    """Go on in a child. The agent kills the parent, and the child records that it has quit."""
+    if sys.platform == "win32":
+        return
+    if child := os.fork():
+        signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGTERM))
+        os._exit(1 if os.waitpid(child, 0)[1] else 0)
+    os.setsid()
 
 
 def _first_standing(flags: tuple[str, ...]) -> Standing:

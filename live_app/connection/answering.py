@@ -7,6 +7,7 @@ it was taken, so an answer that comes too late, or is refused, leaves nothing to
 import dataclasses
 import uuid
 
+from django.db import transaction
 from django.db.models import Q
 from msgspec.structs import replace
 
@@ -47,19 +48,20 @@ def answer(link: Link, event: Compact) -> Offer | Declined:
         if stored:
             _require_same_end(session, event.last_key)
             threshold = threshold_to_book(link, event.figures)
-            offer = waiting.offer_stored(link, session, stored, threshold)
+            offer = waiting.offer_stored(link, session, stored, threshold, has_tool=event.has_tool)
         else:
             offer = _digest(link, session, event)
     except KramwebError as error:
         if stored and (known := link.stored()):
             waiting.give_up(known, stored, f"It could not be applied. {error}")
         return _declined(event, error)
-    link.ordered_at_size = None
+    if not event.is_trial:
+        link.ordered_at_size = None
     return offer
 
 
 def _declined(event: Compact, error: KramwebError) -> Declined:
-    if isinstance(event.cause, Order) and not is_full(event.figures):
+    if isinstance(event.cause, Order) and not (event.may_be_overflow or is_full(event.figures)):
         return Declined(line=f"kramweb did not compact. {error}", lets_agent=False)
     if event.cause == MANUAL and isinstance(error, NothingToGain):
         line = f"The conversation is too short to fold. `/compact {OWN_SUMMARY}` writes a summary."
@@ -101,7 +103,8 @@ def _digest(link: Link, session: Session, event: Compact) -> Offer:
     with records.locked(session.pk) as current:
         save_artifacts(current, plan.artifacts)
         Connection.objects.filter(session=current).update(problem="", problem_at=None)
-    return offer_of(link.named.agent, after, mark)
+        transaction.set_rollback(event.is_trial)
+    return offer_of(link.named.agent, after, mark, has_tool=event.has_tool)
 
 
 def _require_same_end(session: Session, last_key: str) -> None:

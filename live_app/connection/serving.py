@@ -7,7 +7,7 @@ import re
 import signal
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,7 @@ class Companion:
             self.actor = Actor.local()
         self.links: dict[str, Link] = {}
         self.pool = ThreadPoolExecutor(THREADS)
+        self.closing: list[Future[None]] = []
         self.has_news = threading.Event()
         self.installed = _installed()
 
@@ -63,6 +64,7 @@ class Companion:
             for line in lines:
                 self._take(line)
         finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it may come right after the input's end
             closing = threading.Thread(target=self._close_all, daemon=True)
             closing.start()
             closing.join(CLOSING_SECONDS)
@@ -97,7 +99,8 @@ class Companion:
         link.named, self.links[named.id] = named, link
         if isinstance(event, protocol.Close):
             del self.links[named.id]
-        if isinstance(event, protocol.Report):
+            self.closing.append(self.pool.submit(self._answer, request.id, link, event))
+        elif isinstance(event, protocol.Report):
             self._answer(request.id, link, event)
             self.has_news.set()
         else:
@@ -130,6 +133,7 @@ class Companion:
                     reports.close(link, protocol.Close())
                 except Exception as error:
                     logger.warning("%s", _explained(error))
+        wait(self.closing)  # an agent that quits does not wait for a slow answer
 
 
 def _installed() -> tuple[int, int] | None:

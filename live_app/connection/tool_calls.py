@@ -92,7 +92,7 @@ def after_tool(link: Link, finished: ToolFinished) -> ToolEdit | Done:
             followed = FinishedCall(call.name, call.arguments, finished.output, finished.is_error)
             state.after_tool(followed, link.named.cwd, find)
             addition = _booked_hints(link, finished.subagent_id, state)
-    output = _swapped(link, finished) if SWAP_OUTPUT in link.flags else None
+    output = _swapped(link, finished) if SWAP_OUTPUT in link.flags and finished.has_tool else None
     return ToolEdit(output=output, addition=addition) if output or addition else Done()
 
 

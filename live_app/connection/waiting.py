@@ -59,7 +59,9 @@ def give_up(session: Session, uid: str, reason: str) -> None:
             figures.refresh(current)
 
 
-def offer_stored(link: Link, session: Session, uid: str, threshold: int | None) -> Offer:
+def offer_stored(
+    link: Link, session: Session, uid: str, threshold: int | None, *, has_tool: bool
+) -> Offer:
     """The compaction as the user chose it, followed by all that has come since."""
     with records.locked(session.pk) as current:
         row = applying.waiting(current)
@@ -88,4 +90,5 @@ def offer_stored(link: Link, session: Session, uid: str, threshold: int | None) 
         kept_keys=list(dict.fromkeys([*row.kept_keys, *pins.keys])) if row.covers else [],
         tail_key=tail_key if row.covers else "",
     )
-    return offer_of(link.named.agent, context, mark, without_pinned(row.replacements, pins.keys))
+    replaced = without_pinned(row.replacements, pins.keys)
+    return offer_of(link.named.agent, context, mark, replaced, has_tool=has_tool)

@@ -6,7 +6,7 @@ from itertools import takewhile
 import msgspec
 from msgspec.structs import replace
 
-from artifacts_app.rules.previews import how_to_read
+from artifacts_app.rules.previews import HISTORY_TOOL, how_to_read
 from live_app.rules.protocol import Offer, OfferedMessage
 from sessions_app.rules.context.estimate import canonical_json
 from sessions_app.rules.context.pairing import pair_calls
@@ -20,17 +20,26 @@ from sessions_app.rules.wire import MISSING_IMAGE, wire_arguments
 OWN_SUMMARY = "--own"  # after `/compact`, it asks for the agent's own summary
 # These build their context anew from the offer's text and calls. Others keep their own messages.
 REBUILDING_AGENTS = ("claude",)
+WITHOUT_TOOL = f"\n\nThis session lacks {HISTORY_TOOL}. To read an id, run: {how_to_read('ID')}"
 
 
 def offer_of(
-    agent: str, context: Sequence[Message], mark: AnswerMark, replaced: Collection[str] = ()
+    agent: str,
+    context: Sequence[Message],
+    mark: AnswerMark,
+    replaced: Collection[str] = (),
+    *,
+    has_tool: bool = True,
 ) -> Offer:
     """`context` is as the compaction leaves it, with placeholders for the keys in `replaced`."""
     before, after = mark.tokens_before or 0, mark.tokens_after or 0
     sizes = f"from {before:,} to {after:,} tokens"
     if mark.covers:
         heading = f"{HEADING} {sizes}]\n"
-        context = [replace(m, text=heading + m.text) if _is_summary(m) else m for m in context]
+        ending = "" if has_tool else WITHOUT_TOOL
+        context = [
+            replace(m, text=heading + m.text + ending) if _is_summary(m) else m for m in context
+        ]
     messages, summary = [], next((m.text for m in context if _is_summary(m)), "")
     if agent in REBUILDING_AGENTS:
         restated = [message.key for message in context if is_restated(message)]

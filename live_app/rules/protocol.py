@@ -19,6 +19,8 @@ from sessions_app.rules.transcript import Role, ToolCall
 SMALLEST_ASKED = 25_000
 # With the session's folder behind it, an extension adds this to the companion's command.
 FOLDER_FLAG = "--folder="
+# An extension adds this if its agent kills the companion as it quits, with no time to say so.
+OUTLIVE_FLAG = "--outlive"
 
 _Count = Annotated[int, Meta(ge=0, le=10**12)]
 _Path = Annotated[str, Meta(pattern=NO_NUL)]
@@ -123,6 +125,9 @@ class Compact(Tagged):
     focus: str = ""
     last_key: str = ""  # the id of the conversation's newest record, which the log must hold
     figures: Figures = Figures()
+    is_trial: bool = False  # the offer will not be taken, so nothing is kept
+    may_be_overflow: bool = False  # then even an order that fails is left to the agent
+    has_tool: bool = True  # False if the agent's rules keep our tool from the model
 
 
 class OfferedMessage(Struct, kw_only=True):
@@ -180,6 +185,7 @@ class ToolFinished(Tagged):
     output: str
     is_error: bool = False
     subagent_id: _SubagentId = ""
+    has_tool: bool = True  # as in `Compact`; without it, nothing is swapped
 
 
 class Prompted(Tagged):

@@ -22,6 +22,7 @@ from tests.provider import Reply
 pytestmark = pytest.mark.agent_cli
 
 OWN_WORDS = "The agent's own words."
+TOO_LONG = Reply(status=400, error="prompt is too long: 250000 tokens > 200000 maximum")
 
 # Stands in for a kramweb that has gone wrong: it answers each kind of event as it is told to.
 WRONG = """
@@ -30,6 +31,8 @@ answers = json.loads(sys.argv[1])
 print(json.dumps({"notice": {"type": "Standing", "ask_from": 1}}), flush=True)
 for request in map(json.loads, sys.stdin):
     answer = answers.get(request["event"]["type"], {"type": "Done"})
+    if request["event"].get("is_trial"):
+        answer = answers.get("Trial", answer)
     if answer == "crash":
         print(request["event"]["type"], file=open("crashes", "a"), flush=True)
         sys.exit("It crashed.")
@@ -50,6 +53,15 @@ def claude(connected_claude):
 
 def go_wrong(claude, *flags, **answers):
     claude.connect(command=[sys.executable, "-c", WRONG, json.dumps(answers), *flags])
+
+
+def add_extension(claude, name, code):
+    for path, text in {
+        ".claude-plugin/plugin.json": json.dumps({"name": name}),
+        "hooks/hooks.json": '{"modules": ["./register.js"]}',
+        "hooks/register.js": f"export const register = (on) => {{ {code} }}",
+    }.items():
+        claude.agents.write(f".claude/skills/{name}/{path}", text)
 
 
 def assert_compacts_itself(claude, cause):
@@ -131,12 +143,7 @@ def test_a_deleted_session(claude):
 )
 def test_a_session_that_is_not_to_be_kept(claude, info, cause):
     hook = f"async ($, e, next) => ({{ value: {{ ...(await next(e)).value, {info} }} }})"
-    for name, text in {
-        ".claude-plugin/plugin.json": '{"name": "rules"}',
-        "hooks/hooks.json": '{"modules": ["./rules.js"]}',
-        "hooks/rules.js": f'export const register = (on) => {{ on("session.info", {hook}) }}',
-    }.items():
-        claude.agents.write(f".claude/skills/rules/{name}", text)
+    add_extension(claude, "rules", f'on("session.info", {hook})')
     assert_compacts_itself(claude, cause)
     assert stored(claude.product, "SELECT * FROM sessions_app_session") == []
 
@@ -155,9 +162,29 @@ def test_a_crash_with_the_threshold_lowered_puts_it_back(claude):
 
 def test_an_overflow_is_never_put_off(claude):
     go_wrong(claude, Due={"type": "Order", "reason": "size"}, Compact="crash")
-    too_long = Reply(status=400, error="prompt is too long: 250000 tokens > 200000 maximum")
-    *_, request = claude.run("Go on.", too_long, SUMMARY, DONE)
+    *_, request = claude.run("Go on.", TOO_LONG, SUMMARY, DONE)
     assert OWN_WORDS in request.text
+
+
+def test_an_overflow_with_the_threshold_still_lowered_is_not_put_off(claude):
+    # An extension ahead of ours skips the compaction that the lowered threshold starts.
+    hook = '($, e, next) => (seen++ ? next(e) : { skip: "Later." })'
+    add_extension(claude, "first", f'let seen = 0; on("session.compact", {hook})')
+    digest = {"role": "user", "text": "A digest.", "calls": []}
+    offer = {"type": "Offer", "mark": {}, "messages": [digest]}
+    go_wrong(claude, Due={"type": "Order", "reason": "size"}, Trial=offer, Compact="crash")
+    *_, request = claude.run("Go on.", TOO_LONG, SUMMARY, DONE)
+    assert OWN_WORDS in request.text
+
+
+def test_with_the_tool_denied_nothing_is_swapped_and_the_digest_names_a_command(claude):
+    claude.connect("--swap-output")
+    denied = "-c --disallowedTools mcp__kramweb"
+    *_, request = claude.run("Go on.", bulk(1), DONE, options=denied)
+    assert "101700" in request.text
+    claude.run("/compact", options=denied)
+    [request] = claude.run("Go on.", DONE, options=denied)
+    assert "run: kramweb artifact read ID" in request.text
 
 
 def test_after_a_failed_swap_the_next_calls_do_not_wait_for_one(claude):

@@ -133,6 +133,16 @@ def test_compact_is_answered_in_place_and_is_one_record(claude, provider, actor)
     assert provider.refusals == []
 
 
+def test_a_headless_run_is_recorded_as_closed(claude):
+    def once_connected(_):
+        wait_for(lambda: stored(claude.product, "SELECT reported FROM sessions_app_session"))
+        return DONE
+
+    claude.run("Hello.", once_connected, options="")
+    wait_for(lambda: stored(claude.product, "SELECT 1 FROM live_app_connection WHERE closed_at"))
+    assert stored(claude.product, "SELECT reported FROM sessions_app_session") == [("closed",)]
+
+
 def test_its_own_threshold_and_an_overflow_are_answered(claude, provider, actor):
     earlier_session(claude, turns=16)
     (claude.folder / "notes.txt").write_text("An attached note.")

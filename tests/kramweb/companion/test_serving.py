@@ -33,3 +33,11 @@ def test_it_imports_the_session_and_keeps_what_the_agent_reports(product, home):
     assert companion.process.returncode == 0
     assert rows(product, states) == [("closed",)]
     assert rows(product, connections)[0][1]
+
+
+def test_a_close_that_is_not_waited_for_is_still_recorded(product, home):
+    log = ClaudeLog().turns(2)
+    with Companion(product) as companion:
+        companion.open(log, log.write(home))
+        companion.send("Close")
+    assert rows(product, "SELECT 1 FROM live_app_connection WHERE closed_at") == [(1,)]

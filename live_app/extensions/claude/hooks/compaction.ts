@@ -3,9 +3,10 @@
 import type { EngineInterface, On, SessionCompactInput, SessionMessage } from "claude-code"
 import { ask, companion, keepQuiet, reasonOf } from "./companion.ts"
 import { isThresholdLowered, takeOrder } from "./orders.ts"
-import type { Declined, Offer, OfferedMessage, Order } from "./protocol.ts"
+import type { Cause, Declined, Offer, OfferedMessage, Order } from "./protocol.ts"
 import { complain, measure } from "./reports.ts"
 import { isRunningCommand, sayAfterCommand } from "./terminal.ts"
+import { hasTool } from "./tools.ts"
 
 let hasFailed = false
 let attached: { uuid: string; after: string | undefined } | undefined
@@ -45,12 +46,14 @@ export function answerCompactions(on: On): void {
 
 async function answerTo($: EngineInterface, e: SessionCompactInput, order: Order | undefined) {
   const focus = e.instructions ?? ""
-  let isEarly = order !== undefined
+  const may_be_overflow = e.trigger === "auto"
+  let isEarly = order !== undefined && !may_be_overflow
   try {
     const { figures } = await measure($)
     isEarly &&= (figures.used ?? 0) < (figures.threshold ?? Infinity)
-    const cause = order ?? (e.trigger === "auto" ? "threshold" : "manual")
-    const answer = await ask($, "Compact", { cause, focus, figures, last_key: await lastKey($) })
+    const cause: Cause = order ?? (e.trigger === "auto" ? "threshold" : "manual")
+    const asked = { cause, focus, figures, last_key: await lastKey($), may_be_overflow }
+    const answer = await ask($, "Compact", { ...asked, has_tool: await hasTool($) })
     return answer.type === "Declined" ? answer : await accepted($, answer)
   } catch (error) {
     if (order) keepQuiet()
@@ -61,7 +64,7 @@ async function answerTo($: EngineInterface, e: SessionCompactInput, order: Order
 }
 
 /** The id of a record that the log will hold once it holds the whole conversation. */
-async function lastKey($: EngineInterface): Promise<string> {
+export async function lastKey($: EngineInterface): Promise<string> {
   const newest = await $.session.messages({ last: 2 })
   if ("deny" in newest) throw new Error(newest.deny)
   const key = newest.at(isRunningCommand(newest.at(-1)) ? -2 : -1)?.uuid ?? ""
@@ -81,7 +84,7 @@ async function accepted($: EngineInterface, offer: Offer) {
 }
 
 /** Whether a provider would take it. If not, it would refuse every request from here on. */
-function isSound({ messages, mark }: Offer): boolean {
+export function isSound({ messages, mark }: Offer): boolean {
   if (!mark || !Array.isArray(messages) || messages[0]?.role !== "user") return false
   let unanswered: string[] = []
   for (const { role, text, calls, call_id } of messages) {

@@ -106,7 +106,7 @@ function replyTo($: EngineInterface, id: number, patienceMs: number): Promise<un
 async function start($: EngineInterface): Promise<Child> {
   greeting = replyTo($, GREETING, SLOW_MS).catch(() => {})
   try {
-    const argv = [...command, `--folder=${await $.session.root()}`]
+    const argv = [...command, "--outlive", `--folder=${await $.session.root()}`]
     const { token } = await $.process.open({ argv })
     void listen($, token).then((why) => ended($, why))
     return token

@@ -2,13 +2,15 @@
 //
 // An idle session runs `/compact`. Within a turn, only Claude Code's threshold can start one. So
 // that is lowered just before it is checked and put back as the compaction starts, with no tool
-// running meanwhile that could inherit it.
+// running meanwhile that could inherit it. The compaction that follows looks just like one for an
+// overflow and must not be skipped, so a trial first shows that kramweb can answer it.
 
 import type { EngineInterface, On } from "claude-code"
+import { isSound, lastKey } from "./compaction.ts"
 import { ask, isQuiet, keepQuiet, reasonOf, standing } from "./companion.ts"
 import type { Order, ToolCall } from "./protocol.ts"
 import { complain, lastFigures, measure } from "./reports.ts"
-import { commandEnded } from "./terminal.ts"
+import { commandEnded, say } from "./terminal.ts"
 
 const LOWERED = "1.000" // percent, spelled as no user would
 const LONGEST_LOWERED_MS = 5_000
@@ -107,7 +109,12 @@ async function beforeRequest($: EngineInterface, ended: readonly { tool_use_id: 
       rounds,
       added_characters: JSON.stringify(ended).length,
     })
-    if (answer.type === "Order") await lowerThreshold($, answer)
+    if (answer.type !== "Order") return
+    const asked = { cause: answer, focus: "", figures, last_key: await lastKey($), is_trial: true }
+    const trial = await ask($, "Compact", asked)
+    if (trial.type === "Declined") say($, trial.line)
+    else if (isSound(trial)) await lowerThreshold($, answer)
+    else throw new Error("Its answer made no sense.")
   } catch (error) {
     keepQuiet()
     complain($, `kramweb did not compact. ${reasonOf(error)}`)

@@ -60,6 +60,7 @@ export type ToolFinished = {
   output: string
   is_error: boolean
   subagent_id: string
+  has_tool: boolean
 }
 
 export type ToolCall = { id: string; name: string; arguments: unknown }
@@ -71,12 +72,22 @@ export type Due = {
   added_characters: number
 }
 
+export type Compact = {
+  cause: Cause
+  focus: string
+  last_key: string
+  figures: Figures
+  is_trial?: boolean
+  may_be_overflow?: boolean
+  has_tool?: boolean
+}
+
 // Each event's fields, and its answers.
 export type Events = {
   Report: [Report, Done]
   Close: [Record<never, never>, Done]
   Due: [Due, Order | Done]
-  Compact: [{ cause: Cause; focus: string; last_key: string; figures: Figures }, Offer | Declined]
+  Compact: [Compact, Offer | Declined]
   CallTool: [{ name: string; arguments: unknown; subagent_id: string }, ToolAnswer]
   ToolFinished: [ToolFinished, ToolEdit | Done]
   Prompted: [Record<never, never>, ToolEdit | Done]

@@ -45,6 +45,7 @@ export function reportOnSession(on: On): void {
     if (!e.agentId) $.clock.after(TAKING_BACK_MS, () => markLeaf($))
     return next(e)
   })
+  // For `/clear` and the like. When Claude Code quits, it has ended the companion before this.
   on("session.end", async ($, e, next) => {
     closedId = e.sessionId
     const isCurrent = companion.hasAnswered && e.sessionId === (await $.session.id())

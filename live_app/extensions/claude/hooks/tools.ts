@@ -17,8 +17,14 @@ let undecided: { dispose: () => Promise<void> }[] = [] // the tools, until the f
 export async function registerTools($: EngineInterface): Promise<void> {
   for (const { name, description, parameters: inputSchema } of tools) {
     const traits = { isDeferred: false, isReadOnly: true, isConcurrencySafe: true } as const
-    undecided.push(await $.tool.register({ name, description, inputSchema, ...traits }))
+    const registering = $.tool.register({ name, description, inputSchema, ...traits })
+    await registering.then((tool) => undecided.push(tool)).catch(() => {}) // see `hasTool`
   }
+}
+
+/** An organization's list of MCP servers, or a rule that denies the tool, keeps it from the model. */
+export async function hasTool($: EngineInterface): Promise<boolean> {
+  return (await $.tool.list()).some(({ name }) => OWN_TOOLS.test(name))
 }
 
 /** Only before the first request, for the same reason. */
@@ -64,7 +70,8 @@ function followCalls(on: On): void {
     if (isShell && !isLong && !(triage.hints && is_error)) return done
     const call = { id: e.tool_use_id, name: e.tool, arguments: argumentsOf(e) }
     const finished = { call, output, is_error, subagent_id: e.agentId ?? "" }
-    const edit = await editFor($, "ToolFinished", finished)
+    const has_tool = !isLong || (await hasTool($))
+    const edit = await editFor($, "ToolFinished", { ...finished, has_tool })
     if (edit?.output) swaps.set(e.tool_use_id, edit.output)
     return edit?.addition ? { ...done, context: [...(done.context ?? []), edit.addition] } : done
   })
