@@ -1,4 +1,7 @@
-"""The geometry of the ledger's charts. x is in percent of the width, and y in pixels."""
+"""The geometry of the ledger's charts. x is in percent of the width, and y in pixels.
+
+The places of bars are given as text: there are thousands, and a template is slow to write a float.
+"""
 
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
@@ -11,7 +14,7 @@ from core_app.charts import Scale, nice_ticks, points
 from core_app.shapes import Json
 from core_app.templatetags.ui import MINUS, tokens
 from ledger_app.reports import LedgerReport, ReportRow
-from ledger_app.rules.figures import Figures, SavingSource
+from ledger_app.rules.figures import SavingSource, Spend
 from ledger_app.rules.grouping import Grouping
 from ledger_app.splits import Part, Split
 from ledger_app.templatetags.ledger import days_name, saved, source_name, spent
@@ -76,12 +79,11 @@ def bars(
     columns = [
         {
             "query": query_for_days(*report.scope.days_in(period, start)),
-            "x": round(index * width, 3),
-            "bar_x": round((index + 0.5) * width - bar_width / 2, 3),
+            "x": str(round(index * width, 3)),
+            "bar_x": str(round((index + 0.5) * width - bar_width / 2, 3)),
             "tip": _tip(report, rows[start], period, segments.get(start, []), unit),
             "segments": [
-                {"series": series, "y": y(high), "height": max(round(y(low) - y(high), 2), 0.5)}
-                for series, low, high in stacks[start]
+                _rectangle(series, y(high), y(low)) for series, low, high in stacks[start]
             ],
         }
         for index, start in enumerate(starts)
@@ -98,8 +100,8 @@ def bars(
     return {
         "period": period,
         "columns": columns,
-        "width": round(width, 3),
-        "bar_width": bar_width,
+        "width": str(round(width, 3)),
+        "bar_width": str(bar_width),
         "ticks": ticks,
         "labels": labels,
         "legend": [
@@ -108,11 +110,15 @@ def bars(
     }
 
 
-def strip(parts: Sequence[Part], largest: float, unit: str) -> list[tuple[str, float, float]]:
+def _rectangle(series: str, top: float, bottom: float) -> dict[str, str]:
+    return {"series": series, "y": str(top), "height": str(max(round(bottom - top, 2), 0.5))}
+
+
+def strip(parts: Sequence[Part], largest: float, unit: str) -> list[tuple[str, str, str]]:
     """A bar that lies in a row: the series, x and width of each part."""
     x = Scale(0, largest, 0, 100)
     stack = _stack([_spend(part.label, part.series, part.figures, unit) for part in parts])
-    return [(series, x(low), x(high - low)) for series, low, high in stack]
+    return [(series, str(x(low)), str(x(high - low))) for series, low, high in stack]
 
 
 def lines(real: Sequence[float], replayed: Sequence[float], unit: str) -> Json:
@@ -133,12 +139,12 @@ def _period_for(by: Grouping, days: int) -> Grouping:
     return Grouping.WEEK if by is Grouping.WEEK or days >= MOST_BARS else Grouping.DAY
 
 
-def _spend(label: str, series: str, figures: Figures, unit: str) -> Segment:
+def _spend(label: str, series: str, figures: Spend, unit: str) -> Segment:
     return Segment(label, series, figures.amount(unit), spent(figures, unit))
 
 
 def _with_savings(row: ReportRow, unit: str) -> list[Segment]:
-    segments = [_spend("Spent", "series-1", row.total, unit)]
+    segments = [_spend("Spent", "series-1", row.total.brief, unit)]
     for source, figures in row.savings:
         net = figures.net_tokens if unit == "tokens" else figures.net_pico / PICO
         series = "series-bad" if net < 0 else SERIES[source]

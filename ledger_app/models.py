@@ -45,6 +45,11 @@ class LedgerEntry(FigureColumns):
             models.Index(fields=["session", "at"], name="entry_session_time"),
             models.Index(fields=["day"], name="entry_day"),
             models.Index(fields=["compaction_uid"], name="entry_compaction"),
+            models.Index(
+                fields=["day", "session"],
+                condition=models.Q(unpriced_requests__gt=0),
+                name="entry_unpriced",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 import msgspec
-from django.db.models import Min
+from django.db.models import Exists, Min, OuterRef
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
@@ -18,7 +18,7 @@ from ledger_app.reports import LedgerReport
 from ledger_app.rules.figures import SavingSource
 from ledger_app.scope import LedgerScope
 from live_app.models import Connection
-from sessions_app.models import Compaction
+from sessions_app.models import Compaction, Session
 from sessions_app.rules.compaction.read_backs import ASSUMED_RATE
 from sessions_app.rules.policy.policy import Policy
 
@@ -75,7 +75,9 @@ def _connected_on(actor: Actor) -> date | None:
         return promise.day
     # A connection holds only when it was last seen, and on a team server there is none.
     seen = Connection.objects.filter(owner=actor.user_id).aggregate(at=Min("last_seen_at"))
-    taken = Compaction.objects.filter(session__owner=actor.user_id, is_in_agent=True)
+    # With a join, SQLite would walk all of the owner's sessions.
+    own = Session.objects.filter(pk=OuterRef("session"), owner=actor.user_id)
+    taken = Compaction.objects.filter(Exists(own), is_in_agent=True)
     moments = filter(None, (seen["at"], taken.aggregate(first=Min("at"))["first"]))
     return min((moment.astimezone(time_zone()).date() for moment in moments), default=None)
 

@@ -4,15 +4,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property, reduce
+from operator import add
 from typing import Any
 
-from django.db.models import Max, QuerySet, Sum
+from django.db.models import F, Max, QuerySet, Sum
 
 from core_app import bulk
 from ledger_app import statements
 from ledger_app.rules.engram import UNKNOWN_WORKSPACE, EngramCounts
-from ledger_app.rules.figures import Figures, SavingSource
+from ledger_app.rules.figures import (
+    COST_COLUMNS,
+    SPEND_COLUMNS,
+    TOKEN_COLUMNS,
+    Figures,
+    SavingSource,
+    Spend,
+)
 from ledger_app.rules.grouping import Grouping
 from ledger_app.rules.money import Unpriced
 from ledger_app.scope import LedgerScope
@@ -64,9 +72,33 @@ class ReportRow:
         return self.of_source(SPEND)
 
 
+class _DailySpend:
+    """The `sums` of each day and project, agent, model or person, and the projects' `labels`."""
+
+    def __init__(self, scope: LedgerScope, by: Grouping) -> None:
+        column = scope.column(by).removesuffix("__path")
+        rows = (
+            scope.stored()
+            .filter(source=SPEND)
+            .values_list("day", column)
+            .annotate(
+                Sum("requests"),
+                Sum("unpriced_requests"),
+                tokens=Sum(reduce(add, map(F, TOKEN_COLUMNS))),
+                cost_pico=Sum(reduce(add, map(F, COST_COLUMNS))),
+            )
+        )
+        paths, self.labels = {}, {}
+        if by is Grouping.PROJECT:
+            projects = Project.objects.filter(pk__in=bulk.listed({row[1] for row in rows}))
+            paths, self.labels = {each.pk: each.path for each in projects}, projects.labels()
+        self.sums = [(day, paths.get(key, key), Spend(*sums)) for day, key, *sums in rows]
+
+
 class LedgerReport:
     def __init__(self, scope: LedgerScope) -> None:
         self.scope = scope
+        self._daily: dict[Grouping, _DailySpend] = {}
 
     @cached_property
     def totals(self) -> ReportRow:
@@ -82,17 +114,33 @@ class LedgerReport:
         rows = self._projects() if grouping is Grouping.PROJECT else self._named(grouping)
         return sorted(rows, key=lambda row: _dearest_first(row.key, row.total))
 
-    def split(self, period: Grouping, by: Grouping) -> dict[date, dict[str, Figures]]:
+    def split(self, period: Grouping, by: Grouping) -> dict[date, dict[str, Spend]]:
         """Each period's spend, by the keys of `rows(by)`, the dearest first."""
-        days = self.scope.stored().filter(source=SPEND).values_list("day", self.scope.column(by))
-        periods: dict[date, dict[str, Figures]] = defaultdict(dict)
-        for day, key, *figures in days.annotate(*(Sum(name) for name in Figures._fields)):
-            parts = periods[period.period(day)[0]]
-            parts[key] = Figures.total([parts[key], figures]) if key in parts else Figures(*figures)
+        periods: dict[date, dict[str, Spend]] = defaultdict(dict)
+        period_of = cache(period.period)
+        for day, key, spend in self._daily_spend(by).sums:
+            parts = periods[period_of(day)[0]]
+            parts[key] = Spend.total([parts[key], spend]) if key in parts else spend
         return {
             start: dict(sorted(parts.items(), key=lambda part: _dearest_first(*part)))
             for start, parts in periods.items()
         }
+
+    def spend_by(self, by: Grouping) -> list[tuple[ReportRow, Spend]]:
+        """The parts of `split` over all periods, the dearest first. A row holds only names."""
+        daily, parts = self._daily_spend(by), defaultdict(list)
+        for _, key, spend in daily.sums:
+            parts[key].append(spend)
+        totals = ((key, Spend.total(spends)) for key, spends in parts.items())
+        return [
+            (ReportRow(key, daily.labels.get(key, key or UNKNOWN_WORKSPACE)), spend)
+            for key, spend in sorted(totals, key=lambda part: _dearest_first(*part))
+        ]
+
+    def _daily_spend(self, by: Grouping) -> _DailySpend:
+        if by not in self._daily:
+            self._daily[by] = _DailySpend(self.scope, by)
+        return self._daily[by]
 
     def unpriced_models(self) -> list[str]:
         if not self.totals.spend.unpriced_requests:
@@ -159,14 +207,19 @@ class LedgerReport:
         return max(filter(None, days), default=None)
 
 
-def _dearest_first(key: str, figures: Figures) -> tuple[int, int, str]:
+def _dearest_first(key: str, figures: Figures | Spend) -> tuple[int, int, str]:
     return -figures.cost_pico, -figures.tokens, key
 
 
 def sum_by(rows: QuerySet[Any], column: str) -> Iterator[tuple[Any, str, Figures]]:
+    """Most rows hold spend, which has a third of the columns, so those are summed apart."""
     groups = rows.order_by().values_list(column, "source")
-    sums = groups.annotate(*(Sum(name) for name in Figures._fields))
-    return ((key, source, Figures(*figures)) for key, source, *figures in sums)
+    for kind, names in (
+        (groups.filter(source=SPEND), SPEND_COLUMNS),
+        (groups.exclude(source=SPEND), Figures._fields),
+    ):
+        for key, source, *figures in kind.annotate(*map(Sum, names)):
+            yield key, source, Figures(*figures)
 
 
 def _group_rows(

@@ -148,9 +148,8 @@ class LedgerScope:
             return list(demos.values_list("folder", flat=True).distinct())
         if self.session or self.actor.client or not self.actor.is_staff:
             return []
-        owners = dict(
-            Session.objects.filter(is_demo=True).values_list("folder", "owner").distinct()
-        )
+        # With DISTINCT, SQLite would walk every session, and not the index of the demos.
+        owners = dict(Session.objects.filter(is_demo=True).values_list("folder", "owner"))
         is_team = me in owners.values() and self.has_colleagues
         return [folder for folder, owner in owners.items() if is_team or owner != me]
 

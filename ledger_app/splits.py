@@ -7,7 +7,7 @@ from django.db.models import Min
 
 from ledger_app.reports import LedgerReport, ReportRow
 from ledger_app.rules.colours import colours_for
-from ledger_app.rules.figures import Figures
+from ledger_app.rules.figures import Spend
 from ledger_app.rules.grouping import Grouping
 from ledger_app.scope import LedgerScope
 from sessions_app.rules.formats.registry import agent_label
@@ -19,7 +19,7 @@ MOST_NAMED = 6
 class Part:
     label: str
     series: str  # the CSS class of its colour
-    figures: Figures
+    figures: Spend
     row: ReportRow | None = None  # None for the others
 
 
@@ -32,16 +32,16 @@ class Split:
     def __init__(self, report: LedgerReport, by: Grouping, unit: str) -> None:
         self.report, self.by, self.unit = report, by, unit
         self._periods: dict[Grouping, dict[date, list[Part]]] = {}
-        rows = [row for row in report.rows(by) if row.spend.requests]
-        rows.sort(key=lambda row: -row.spend.amount(unit))
-        self.labels = {row.key: label_of(row, by) for row in rows}
+        rows = [(row, spend) for row, spend in report.spend_by(by) if spend.requests]
+        rows.sort(key=lambda part: -part[1].amount(unit))
+        self.labels = {row.key: label_of(row, by) for row, _ in rows}
         # One more has room where "1 other" would stand.
         named = rows if len(rows) <= MOST_NAMED + 1 else rows[:MOST_NAMED]
-        colours = colours_for([row.key for row in named], self._by_age())
+        colours = colours_for([row.key for row, _ in named], self._by_age())
         self.series = {key: f"series-{colour}" for key, colour in colours.items()}
-        self.parts = [Part(self.labels[r.key], self.series[r.key], r.spend, r) for r in named]
+        self.parts = [Part(self.labels[r.key], self.series[r.key], spend, r) for r, spend in named]
         if tail := rows[len(named) :]:
-            spend = Figures.total(row.spend for row in tail)
+            spend = Spend.total(spend for _, spend in tail)
             self.parts.append(Part(f"{len(tail):,} others", "series-neutral", spend))
 
     def periods(self, period: Grouping) -> dict[date, list[Part]]:
@@ -51,14 +51,14 @@ class Split:
             self._periods[period] = {start: self._parts(of) for start, of in spend.items()}
         return self._periods[period]
 
-    def _parts(self, spend: dict[str, Figures]) -> list[Part]:
+    def _parts(self, spend: dict[str, Spend]) -> list[Part]:
         keys = (part.row.key for part in self.parts if part.row and part.row.key in spend)
         parts = [Part(self.labels[key], self.series[key], spend[key]) for key in keys]
         if tail := [key for key in spend if key not in self.series]:
             # The tail's dearest may be this period's culprit, so it is named.
             label = self.labels.get(tail[0], tail[0])
             label += f" and {len(tail) - 1:,} more" * (len(tail) > 1)
-            parts.append(Part(label, "series-neutral", Figures.total(spend[key] for key in tail)))
+            parts.append(Part(label, "series-neutral", Spend.total(spend[key] for key in tail)))
         return parts
 
     def _by_age(self) -> list[str]:

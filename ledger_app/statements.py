@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 
 from django.db.models import Max, Min, QuerySet
+from django.utils import timezone
 
 from core_app.config import time_zone
 from core_app.days import moment_of
@@ -13,11 +14,14 @@ from ledger_app.context_changes import BILL_FIELDS, billed
 from ledger_app.rules.accounting import savings
 from ledger_app.rules.lines import SUMMARY_CALLS, StatementLine, total_of
 from ledger_app.rules.money import Unpriced, current_prices, why_unpriced
+from ledger_app.rules.timeline import LedgerRequest
 from ledger_app.scope import LedgerScope
 from ledger_app.timelines import TimelineReader
 from sessions_app.models import Request
+from sessions_app.rules.catalog import price_listing_of
+from sessions_app.rules.prices import price_for
 from sessions_app.rules.terms import name_under
-from sessions_app.rules.transcript import Terms
+from sessions_app.rules.transcript import Terms, TokenUsage
 
 
 def requests_in(scope: LedgerScope) -> QuerySet[Request]:
@@ -36,13 +40,21 @@ def unpriced_in(scope: LedgerScope, models: Sequence[str]) -> list[Unpriced]:
     paid = scope.entries().filter(unpriced_requests__gt=0).values("session")
     rows = requests_in(scope).filter(session__in=paid, model__in=models).order_by()
     alike = ("model", *Terms.__struct_fields__)
+    reasons, unsettled = set(), set()
+    for model, *terms in rows.values_list(*alike).distinct():
+        # Where the catalog lacks the model, the size and time of a bill make no difference.
+        if price_listing_of(model) or price_for(model, terms=Terms(*terms)):
+            unsettled.add(model)
+        else:
+            bill = LedgerRequest(timezone.now(), model, TokenUsage(), terms=Terms(*terms))
+            reasons.add(why_unpriced(bill))
     largest = {f"most_{name}": Max(name) for name in BILL_FIELDS if name not in alike}
-    kinds = rows.values(*alike).annotate(**largest)
+    kinds = rows.filter(model__in=unsettled).values(*alike).annotate(**largest)
     bills = (
         billed(row.get(f"most_{name}", row.get(name)) for name in BILL_FIELDS) for row in kinds
     )
     prices = current_prices()
-    return sorted({why_unpriced(bill) for bill in bills if prices(bill) is None})
+    return sorted(reasons.union(why_unpriced(bill) for bill in bills if prices(bill) is None))
 
 
 def itemize(

@@ -45,6 +45,14 @@ class Migration(migrations.Migration):
             for model in ("ledgerentry", "ledgerbucket")
             for name in NEW_SUMS
         ),
+        migrations.AddIndex(
+            "ledgerentry",
+            models.Index(
+                fields=["day", "session"],
+                condition=models.Q(unpriced_requests__gt=0),
+                name="entry_unpriced",
+            ),
+        ),
         migrations.AddField("bookedsession", "agent_habit", models.JSONField(null=True)),
         migrations.AddField("bookedsession", "lookups", models.JSONField(null=True)),
         migrations.AddField("bookedsession", "open_slot", models.BinaryField(default=b"")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from sessions_app.rules.prices import PICO, dollars
@@ -16,11 +17,39 @@ class SavingSource(StrEnum):
     ENGRAM = "dsh-engram"
 
 
+TOKEN_COLUMNS = ("input", "cache_read", "cache_write", "output")
 COST_COLUMNS = (
     *("input_pico", "cache_read_pico", "cache_write_pico", "output_pico", "web_search_pico"),
 )
+_costs_of = attrgetter(*COST_COLUMNS)
 # The items of a statement that hold others.
 PARTS = {"avoided": ("spared",), "injected": ("larger", "read_back", "read_again", "extra_request")}
+
+
+class Spend(NamedTuple):
+    """As much of some `Figures` as a chart needs. It has thousands of these."""
+
+    requests: int = 0
+    unpriced_requests: int = 0
+    tokens: int = 0
+    cost_pico: int = 0
+
+    @classmethod
+    def total(cls, rows: Iterable["Spend"]) -> Self:
+        return cls(*map(sum, zip(*rows, strict=True)))
+
+    @property
+    def known_tokens(self) -> int | None:
+        """None for the requests of an imported ledger, which gives no sizes."""
+        return None if self.requests and not self.tokens else self.tokens
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        return None if 0 < self.requests == self.unpriced_requests else dollars(self.cost_pico)
+
+    def amount(self, unit: str) -> float:
+        """In dollars or tokens, to draw or rank by."""
+        return self.tokens if unit == "tokens" else self.cost_pico / PICO
 
 
 class Figures(NamedTuple):
@@ -102,12 +131,15 @@ class Figures(NamedTuple):
 
     @property
     def known_tokens(self) -> int | None:
-        """None for the requests of an imported ledger, which gives no sizes."""
-        return None if self.requests and not self.tokens else self.tokens
+        return self.brief.known_tokens
+
+    @property
+    def brief(self) -> Spend:
+        return Spend(self.requests, self.unpriced_requests, self.tokens, self.cost_pico)
 
     @property
     def cost_pico(self) -> int:
-        return sum(getattr(self, name) for name in COST_COLUMNS)
+        return sum(_costs_of(self))
 
     @property
     def net_pico(self) -> int:
@@ -127,8 +159,7 @@ class Figures(NamedTuple):
         return self.saved(self.net_pico)
 
     def amount(self, unit: str) -> float:
-        """The spend in dollars or tokens, to draw or rank by."""
-        return self.tokens if unit == "tokens" else self.cost_pico / PICO
+        return self.brief.amount(unit)
 
     def spent(self, picodollars: int) -> Decimal | None:
         """A part of the spend in dollars, or None if no request has a price."""
@@ -137,3 +168,7 @@ class Figures(NamedTuple):
     def saved(self, picodollars: int) -> Decimal | None:
         """A part of the statement in dollars, or None if no line has a price."""
         return None if 0 < self.lines == self.unpriced_lines else dollars(picodollars)
+
+
+# The others are zero in a row that has no source.
+SPEND_COLUMNS = Figures._fields[: Figures._fields.index("lines")]

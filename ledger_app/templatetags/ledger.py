@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from core_app.templatetags.ui import MINUS, UNKNOWN, money, tokens
 from core_app.text import counted
-from ledger_app.rules.figures import PARTS, Figures
+from ledger_app.rules.figures import PARTS, Figures, Spend
 from sessions_app.rules.prices import MILLION, Price, dollars
 from sessions_app.rules.transcript import TokenUsage
 
@@ -41,12 +41,12 @@ def days_name(first: date | None, last: date | None) -> str:
 
 
 @register.filter
-def amount(figures: Figures, unit: str) -> float:
+def amount(figures: Figures | Spend, unit: str) -> float:
     return figures.amount(unit)
 
 
 @register.filter
-def spent(figures: Figures, unit: str) -> str:
+def spent(figures: Figures | Spend, unit: str) -> str:
     return tokens(figures.known_tokens) if unit == "tokens" else money(figures.cost_usd)
 
 

@@ -128,7 +128,7 @@ class LedgerSelection:
         colours = split.series if split and split.by is by else {}
         rows = []
         for row in page:
-            whole = Part("", colours.get(row.key, "series-neutral"), row.spend)
+            whole = Part("", colours.get(row.key, "series-neutral"), row.spend.brief)
             parts = periods.get(row.key, [whole])
             rows.append(
                 {

@@ -112,6 +112,20 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["trigger", "-tokens_before"], name="compaction_largest"),
         ),
         migrations.AddIndex(
+            model_name="compaction",
+            index=models.Index(
+                fields=["-at"], condition=models.Q(state="ready"), name="compaction_ready"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="compaction",
+            index=models.Index(
+                fields=["at"],
+                condition=models.Q(is_in_agent=True),
+                name="compaction_in_agent",
+            ),
+        ),
+        migrations.AddIndex(
             model_name="request",
             index=models.Index(
                 condition=models.Q(("purpose", "summary")),

@@ -149,6 +149,15 @@ class Compaction(models.Model):
             models.Index(fields=["-at"], name="compaction_recent"),
             models.Index(fields=["key"], name="compaction_key"),
             models.Index(fields=["trigger", "-tokens_before"], name="compaction_largest"),
+            # The ledger's page asks for these few, and a row is long.
+            models.Index(
+                fields=["-at"], condition=models.Q(state="ready"), name="compaction_ready"
+            ),
+            models.Index(
+                fields=["at"],
+                condition=models.Q(is_in_agent=True),
+                name="compaction_in_agent",
+            ),
         ]
 
     def __str__(self) -> str:
