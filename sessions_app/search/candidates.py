@@ -33,7 +33,7 @@ INJECTED_WEIGHT = 0  # an agent puts the same text into every session, so it com
 _WEIGHTS = 10  # a key and its weight are fetched as one number, whose last digit is the weight
 
 MOST_COUNTED = 5000  # with more keys than this, sessions are loaded lazily
-FIRST_SESSIONS, MOST_SESSIONS = 32, 500  # in the first lazy batch, and in the largest
+FIRST_SESSIONS, MOST_SESSIONS = 16, 500  # in the first lazy batch, and in the largest
 _SESSION_COLUMNS = ("pk", "last_active_at", "message_count")
 
 

@@ -20,12 +20,7 @@ _REASONS = {
 def describe_gaps(actor: Actor, wanted: SearchFilter, among: SessionQuerySet | None = None) -> str:
     """One sentence, or blank if all was searched."""
     sessions = sessions_searched(actor, wanted, among).order_by()
-    seen = Q(outputs__message__session__in=sessions)
-    if not (wanted.session or wanted.project or wanted.agent):
-        seen |= Q(is_saved=True, artifact__in=Artifact.objects.visible_to(actor))
-    texts = LongText.objects.filter(seen, state__in=_REASONS)
-    counts = texts.values_list("state").annotate(count=Count("pk", distinct=True))
-    gaps = [f"{counted(count, 'long text')} {_REASONS[state]}" for state, count in counts]
+    gaps = _long_texts(actor, wanted, sessions)
     if waiting := postponed.count_sessions(sessions):
         gaps.insert(0, f"{counted(waiting, 'session')} still being indexed")
 
@@ -39,3 +34,14 @@ def describe_gaps(actor: Actor, wanted: SearchFilter, among: SessionQuerySet | N
             f"in session {named}{f' and {more:,} more' * (more > 0)}"
         )
     return f"Not searched: {'; '.join(gaps)}." if gaps else ""
+
+
+def _long_texts(actor: Actor, wanted: SearchFilter, sessions: SessionQuerySet) -> list[str]:
+    texts = LongText.objects.filter(state__in=_REASONS)
+    if not texts.exists():  # as is usual, and the query below takes milliseconds to build
+        return []
+    seen = Q(outputs__message__session__in=sessions)
+    if not (wanted.session or wanted.project or wanted.agent):
+        seen |= Q(is_saved=True, artifact__in=Artifact.objects.visible_to(actor))
+    counts = texts.filter(seen).values_list("state").annotate(count=Count("pk", distinct=True))
+    return [f"{counted(count, 'long text')} {_REASONS[state]}" for state, count in counts]

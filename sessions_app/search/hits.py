@@ -7,13 +7,13 @@ from datetime import datetime
 from itertools import groupby
 from typing import IO, NamedTuple
 
-from django.db.models import Prefetch, prefetch_related_objects
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from artifacts_app import reading
 from artifacts_app.models import Artifact
 from artifacts_app.rules.shapes import Corrupt
-from core_app import bulk, limits
+from core_app import bulk, compiled, limits
 from sessions_app.models import LongOutput, MessageRow, Session
 from sessions_app.rules import transcript
 from sessions_app.rules.masking import mask_message, mask_spans
@@ -144,12 +144,23 @@ def _title_hits(matcher: QueryMatcher, keys: set[int], masked: bool) -> dict[int
 
 
 def _rows(keys: Iterable[int]) -> list[MessageRow]:
-    rows = list(MessageRow.objects.filter(pk__in=[key for key in keys if key > 0]))
-    sessions = Session.objects.select_related("folder__project").defer(
-        "cursor", "sparkline", "context_parts"
-    )
-    prefetch_related_objects(rows, Prefetch("session", sessions))
+    rows = _messages([key for key in keys if key > 0])
+    sessions = {each.pk: each for each in _sessions(list({row.session_id for row in rows}))}
+    rows = [row for row in rows if row.session_id in sessions]  # one may just have been purged
+    for row in rows:
+        row.session = sessions[row.session_id]
     return rows
+
+
+@compiled.query
+def _messages(pks: list[int]) -> QuerySet[MessageRow]:
+    return MessageRow.objects.filter(pk__in=pks)
+
+
+@compiled.query
+def _sessions(pks: list[int]) -> QuerySet[Session]:
+    sessions = Session.objects.filter(pk__in=pks).select_related("folder__project")
+    return sessions.defer("cursor", "sparkline", "context_parts", "folder__packed_evidence")
 
 
 def _read(

@@ -4,14 +4,16 @@ Every context of a stored session comes from here. This module picks the rows an
 and `rules.context.projection` arranges them.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from msgspec.structs import replace
 
 from artifacts_app import store
+from core_app import compiled
 from sessions_app.models import BodyBlock, Compaction, MessageRow, Session
 from sessions_app.models.compaction import LOGGED
 from sessions_app.models.message import MessageQuerySet
@@ -40,15 +42,25 @@ def bodies(rows: Iterable[MessageRow], *, whole: bool = False) -> list[transcrip
 
 def bodies_at(places: list[tuple[int, int]], *, whole: bool = False) -> list[transcript.Message]:
     """As `bodies`, given each row's block and slot."""
-    stored = BodyBlock.objects.filter(pk__in={block for block, _ in places})
-    blocks, owners = {}, {}
-    for pk, data, owner_id in stored.values_list("pk", "data", "session__owner_id"):
-        blocks[pk], owners[pk] = Bodies(data), owner_id
-    messages = [blocks[block][slot] for block, slot in places]
+    wanted: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for index, (block, slot) in enumerate(places):
+        wanted[block].append((index, slot))
+    found, owners = {}, {}
+    # One block at a time: fresh memory for them all would cost as much as unpacking them.
+    for pk, data, owner_id in _blocks(list(wanted)) if places else ():
+        stored, owners[pk] = Bodies(data), owner_id
+        found.update((index, stored[slot]) for index, slot in wanted[pk])
+        del stored
+    messages = [found[index] for index in range(len(places))]
     for owner_id in set(owners.values()) if whole else ():
         owned = zip(messages, places, strict=True)
         _read_back(owner_id, [m for m, (block, _) in owned if owners[block] == owner_id])
     return messages
+
+
+@compiled.query
+def _blocks(pks: list[int]) -> QuerySet[BodyBlock, Any]:
+    return BodyBlock.objects.filter(pk__in=pks).values_list("pk", "data", "session__owner_id")
 
 
 def _read_back(owner_id: int, messages: list[transcript.Message]) -> None:
