@@ -150,13 +150,14 @@ def _create_server(listener: socket.socket) -> "BaseWSGIServer | MultiSocketServ
     from django.urls import get_resolver
     from waitress.server import create_server
 
+    from kramweb.server.threads import WarmThreads
     from kramweb.wsgi import application
 
     get_resolver().check()  # loads every view, so that the first page does not
     return create_server(
         application,
         sockets=[listener],
-        threads=THREADS,
+        _dispatcher=WarmThreads(THREADS),
         ident="kramweb",
         # With room for what a form or chunked encoding wraps around the largest upload.
         max_request_body_size=limits.UPLOAD_BYTES + limits.MIB,
