@@ -174,8 +174,7 @@ def _numbered(session_id: int, numbers: list[int]) -> QuerySet[Step, Any]:
 def _requests_in(rows: Iterable[Any], with_parts: bool) -> Iterator[tuple[int, LedgerRequest]]:
     for pk, payer, position, number, *bill, parts in rows:
         fixed, harness = system_and_injected(parts) if with_parts else (0, 0)
-        place = {"position": position, "number": number or 0, "is_paid_here": payer == pk}
-        yield pk, billed(bill, fixed_tokens=fixed, harness_tokens=harness, **place)
+        yield pk, billed(bill, position, number or 0, payer == pk, fixed, harness)
 
 
 def requests_by_session(session_ids: Sequence[int]) -> dict[int, list[LedgerRequest]]:
@@ -189,10 +188,25 @@ def requests_by_session(session_ids: Sequence[int]) -> dict[int, list[LedgerRequ
     return requests
 
 
-def billed(columns: Iterable[Any], **place: Any) -> LedgerRequest:
+def billed(
+    columns: Iterable[Any],
+    position: int = 0,
+    number: int = 0,
+    is_paid_here: bool = True,
+    fixed_tokens: int = 0,
+    harness_tokens: int = 0,
+) -> LedgerRequest:
     """The request that has these `BILL_FIELDS`."""
     at, model, searches, speed, tier, region, *counts = columns
-    terms = Terms(speed, tier, region)
     return LedgerRequest(
-        at, model, TokenUsage(*counts), terms=terms, web_searches=searches, **place
+        at,
+        model,
+        TokenUsage(*counts),
+        position,
+        number,
+        is_paid_here,
+        fixed_tokens,
+        terms=Terms(speed, tier, region),
+        web_searches=searches,
+        harness_tokens=harness_tokens,
     )

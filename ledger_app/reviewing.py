@@ -1,11 +1,12 @@
 """Looks through sessions for findings and for what they carried, a set of them at a time."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import date, time, timedelta, tzinfo
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime, time, timedelta
+from functools import cache
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from core_app import bulk, jobs
@@ -132,6 +133,9 @@ class _Review:
         }
         rows = MessageRow.objects.current_of({pk for pk, _ in places})
         rows = rows.filter(position__in=bulk.listed({position for _, position in places}))
+        # Every session has most of those positions, so the pairs are checked too, each as a number.
+        pairs = bulk.listed(position * 2**32 + pk for pk, position in places)
+        rows = rows.alias(pair=F("position") * 2**32 + F("session_id")).filter(pair__in=pairs)
         return {(pk, at): key for pk, at, key in rows.values_list("session", "position", "key")}
 
     def store(self) -> None:
@@ -158,24 +162,27 @@ class _Review:
     def _store_findings(self, session_ids: list[int]) -> None:
         found = [(pk, one) for pk in session_ids for one in self._found[pk]]
         findings, shares = [], []
+        day_of = cache(lambda at: str(at.astimezone(self._zone).date()))
         for row_id, (pk, one) in zip(bulk.reserve_ids(Finding, len(found)), found, strict=True):
             first = one.paid[0][0]
             findings.append(
                 (
-                    *(row_id, pk, str(one.kind), str(first.at.astimezone(self._zone).date())),
+                    *(row_id, pk, str(one.kind), day_of(first.at)),
                     *(first.model, one.pico, one.tokens, one.requests, one.seconds),
                     column_text(clip(one.subject, 200)),
                     *(self._keys.get((pk, at), "") for at in (one.position, one.first_position)),
                 )
             )
-            paid = _paid_by_period(one, self._zone).items()
-            shares += [(row_id, str(day), model, pico) for (day, model), pico in paid]
+            paid = _paid_by_period(one, day_of).items()
+            shares += [(row_id, day, model, pico) for (day, model), pico in paid]
         bulk.insert(Finding, bulk.by_field(_FINDING_FIELDS, findings))
         bulk.insert(FindingShare, bulk.by_field(_SHARE_FIELDS, shares))
 
 
-def _paid_by_period(found: WasteFound, zone: tzinfo) -> Counter[tuple[date, str]]:
-    sums = Counter[tuple[date, str]]()
+def _paid_by_period(
+    found: WasteFound, day_of: Callable[[datetime], str]
+) -> dict[tuple[str, str], int]:
+    sums: dict[tuple[str, str], int] = defaultdict(int)
     for request, pico in found.paid:
-        sums[request.at.astimezone(zone).date(), request.model] += pico
+        sums[day_of(request.at), request.model] += pico
     return sums

@@ -8,7 +8,6 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from django.db.models import OuterRef
 from msgspec.structs import replace
 
 from core_app import bulk
@@ -85,12 +84,13 @@ def read_listed(sessions: Sequence[Session]) -> dict[int, ListedRows]:
 def _add_log_rows(found: dict[int, ListedRows]) -> None:
     """Add the messages that hold the listings, and what may have taken those out of the context."""
     log = MessageRow.objects.current_of(found)
-    listed_key = Listing.objects.filter(session=OuterRef("session")).values("key")
-    holders = log.filter(key__in=listed_key).annotate(is_sent=history.IS_SENT)
-    for pk, key, position, tokens, is_sent in holders.values_list(
+    listed = {(pk, listing.key) for pk, rows in found.items() for listing in rows.listings}
+    holders = log.filter(key__in=bulk.listed({key for _, key in listed}))
+    for pk, key, position, tokens, is_sent in holders.annotate(is_sent=history.IS_SENT).values_list(
         "session", "key", "position", "tokens", "is_sent"
     ):
-        found[pk].holders[key] = _Holder(position, tokens, is_sent)
+        if (pk, key) in listed:
+            found[pk].holders[key] = _Holder(position, tokens, is_sent)
     branches = log.filter(follows__isnull=False)
     for pk, position, follows in branches.values_list("session", "position", "follows"):
         found[pk].branches.append((position, follows or 0))
@@ -161,8 +161,8 @@ class SessionLoads:
         }
         if not on_branch or all(cut > position for cut in self._rows.cuts):
             return on_branch
-        seen = history.context_rows(self._session, position)
-        return dict(seen.filter(key__in=bulk.listed(on_branch)).values_list("key", "position"))
+        seen = history.still_in_context(self._session, position, on_branch.values())
+        return {key: at for key, at in on_branch.items() if at in seen}
 
     def _sized(self, item: Item, scale: float) -> Item:
         """A project's file has one name in all of its worktrees."""

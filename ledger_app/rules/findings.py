@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, count, groupby, pairwise, starmap
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -58,7 +59,7 @@ class WasteFound(Struct, frozen=True):
 
     @property
     def pico(self) -> int:
-        return sum(pico for _, pico in self.paid)
+        return sum(map(itemgetter(1), self.paid))
 
 
 def find_waste(
@@ -82,10 +83,11 @@ class _WasteFinder:
         removed = removals(timeline)
         self.index_after = {removal.compaction.uid: removal.index for removal in removed}
         # The requests from which on the earlier tool output is gone.
-        indexes = range(len(self.requests))
         summarized = {removal.index for removal in removed if removal.compaction.covers}
-        shrunk = {i for i in indexes if has_shrunk(timeline.before(i), self.requests[i])}
-        self.fresh_starts = sorted(summarized | shrunk)
+        pairs = list(pairwise([timeline.earlier, *self.requests]))
+        shrunk = compress(count(), starmap(has_shrunk, pairs))
+        self.fresh_starts = sorted(summarized.union(shrunk))
+        self.misses = set(compress(count(), starmap(missed_cache, pairs)))
 
     # Most sessions have nothing to find, so these two wait until there is something.
     @cached_property
@@ -113,17 +115,17 @@ class _WasteFinder:
 
     def _carry_rate(self, index: int) -> int:
         request, price = self.requests[index], self.prices[index]
-        is_cold = missed_cache(self.timeline.before(index), request)
-        return price.carry_rate(request.write, is_cold) if price else 0
+        return price.carry_rate(request.write, index in self.misses) if price else 0
 
     def cold_caches(self) -> Iterator[WasteFound]:
         """Misses of the cache that a pause or a change of model explains."""
         compacted = set(self.index_after.values())  # these would have missed it in any case
-        for index, request in enumerate(self.requests):
+        for index in sorted(self.misses):
+            request = self.requests[index]
             previous, price = self.timeline.before(index), self.prices[index]
             if not price or not previous or index in compacted:
                 continue
-            if missed_cache(previous, request) and had_expired(previous, request):
+            if had_expired(previous, request):
                 history = min(previous.usage.context, request.usage.context)
                 tokens = min(history - request.usage.cache_read, uncached(request.usage))
                 is_switch = previous.cache.is_for_other_model(request.model)

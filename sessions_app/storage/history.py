@@ -145,8 +145,9 @@ class _ContextQuery:
         self.kept_positions: list[int] = []
         self.summary_position = 0  # of the first message behind the summary
         if cover := self.cover:
+            # In log order, SQLite would walk the whole log for these few.
             keys = [cover.tail_key, *cover.head_keys, *cover.kept_keys, *self.cover_pins.keys]
-            positions = dict(log.filter(key__in=keys).values_list("key", "position"))
+            positions = dict(log.filter(key__in=keys).order_by().values_list("key", "position"))
             self.start = positions.get(cover.tail_key, cover.position)
             self.kept_positions = sorted(p for p in positions.values() if p < self.start)
             head = {*cover.head_keys, self.cover_pins.opening}
@@ -215,6 +216,12 @@ def _view_at(session: Session, position: int | None) -> _ContextQuery:
 def context_rows(session: Session, position: int | None = None) -> MessageQuerySet:
     """The rows in the model's view now, or in that of the request made at `position`."""
     return _rows_in(_view_at(session, position))
+
+
+def still_in_context(session: Session, position: int, sent: Iterable[int]) -> set[int]:
+    """Of these positions, all among its `model_rows`, those that this request still saw."""
+    view = _view_at(session, position)
+    return {at for at in sent if not view.leading <= at < view.start or at in view.kept_positions}
 
 
 def uncleared_sizes(session: Session, position: int | None) -> list[tuple[int, int]]:
