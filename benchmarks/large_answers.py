@@ -1,12 +1,14 @@
-"""How long the first findings over 2,000 sessions take, and deleting 1,000 subagents.
+"""How long the first findings and report over 2,000 sessions take, and deleting 1,000 subagents.
 
 python -m benchmarks.large_answers [HOME]
 
-With a HOME, the findings are those of its `.claude` logs and the subagents. It is only read.
+With a HOME, the findings and the report are those of its `.claude` logs and the subagents.
+It is only read.
 """
 
 import shutil
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from contextlib import closing
@@ -50,12 +52,21 @@ def report(name: str, seconds: float, cpu_seconds: float) -> None:
     print(f"{name}: {seconds:.2f} s ({cpu_seconds:.2f} CPU s){verdict}")
 
 
-def time_command(kramweb: Kramweb) -> None:
+def time_command(kramweb: Kramweb, name: str, *arguments: str) -> None:
     before = sum(psutil.Process().cpu_times()[2:4])
     codes: list[int] = []
-    seconds = seconds_of(lambda: codes.append(kramweb.popen("ledger", "findings").wait()))
+    seconds = seconds_of(lambda: codes.append(kramweb.popen(*arguments).wait()))
     assert codes == [0], "the command failed"
-    report("First `ledger findings`", seconds, sum(psutil.Process().cpu_times()[2:4]) - before)
+    report(name, seconds, sum(psutil.Process().cpu_times()[2:4]) - before)
+
+
+def compile_patterns(kramweb: Kramweb) -> None:
+    """As a server does when it first starts. It is once for a machine, whatever the store holds."""
+    code = "from sessions_app.rules.masking.keys import compile_patterns; compile_patterns()"
+    command = [sys.executable, "-c", code]
+    environment = {"HOME": str(kramweb.home)}
+    seconds = seconds_of(lambda: subprocess.run(command, env=environment, check=True))
+    print(f"Compiling the patterns for masking, once: {seconds:.1f} s")
 
 
 def time_server(kramweb: Kramweb) -> None:
@@ -91,7 +102,9 @@ def main() -> None:
         kramweb.cold_import()
         print(f"{ask(kramweb, 'SELECT count(*) FROM sessions_app_session'):,} sessions")
         unreviewed = shutil.copytree(kramweb.store, home / "unreviewed")
-        time_command(kramweb)
+        time_command(kramweb, "First `ledger findings`", "ledger", "findings")
+        compile_patterns(kramweb)
+        time_command(kramweb, "First `report` of all time", "report", "--from", "2000-01-01")
         kramweb.forget()
         shutil.move(unreviewed, kramweb.store)
         time_server(kramweb)

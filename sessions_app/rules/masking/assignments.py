@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from sessions_app.rules.masking.names import Secrecy, is_secret_at, secrecy_of
 from sessions_app.rules.masking.patterns import lazy_pattern
+from sessions_app.rules.masking.sieve import Sieve
 from sessions_app.rules.masking.spans import MASK, Clued, Span
 
 # How far to look around a name. Every look is bounded, so that time stays linear.
@@ -19,6 +20,7 @@ _HINT = lazy_pattern(
     r"pass|pw|psw|psk|secret|token|key|auth|cred|cookie|bearer|salt|pepper|pin\b|otp|pat\b|sig\b"
     r"|hmac|sessid|sessionid|webhook|kennwort|mnemonic|seed phrase"
 )
+_HINT_SIEVE = Sieve(_HINT)
 # Read backwards from the hint. It leaves out the n of a \n, and takes in the "API " of "API key".
 _NAME_REVERSED = lazy_pattern(
     r"[\w.-]{0,80}(?<![nrt](?=\\))(?: (?i:ipa|ssecca|terces)\b)?", re.ASCII
@@ -119,6 +121,8 @@ _ONE_CALL = lazy_pattern(r"[A-Z]*[a-z]*\d*[(\[][\w!?]+[)\]]")
 
 def assigned_secrets(text: str) -> Iterator[Clued]:
     lowered = text.encode("ascii", "replace").lower().decode()
+    if not _HINT_SIEVE.may_match(lowered):
+        return
     place = 0
     while hint := _HINT.search(lowered, place):
         lead = _matched(_NAME_REVERSED, text[max(hint.start() - 90, 0) : hint.start()][::-1], 0)

@@ -30,7 +30,7 @@ _WEB_ESCAPE_SIEVE = Sieve(_WEB_ESCAPE)
 _IS_TEXT = lazy_pattern(r"[ =:<\\]")
 # The quote comes before the look at what precedes it, as a search skips to a first character.
 _STRING = lazy_pattern(
-    rf'"(?<![^\s\[{{(,:=]")(?P<content>(?:[^"\\\n]|{_ESCAPE.pattern})*)"(?![^\s\]}}),:;])'
+    rf'"(?<![^\s\[{{(,:=]")(?P<content>(?:[^"\\\n]++|{_ESCAPE.pattern})*+)"(?![^\s\]}}),:;])'
 )
 
 
