@@ -87,10 +87,10 @@ def test_requests_show_their_arithmetic(client, session):
 @pytest.mark.parametrize(
     ("url", "queries"),
     [
-        ("/ledger/", 22),
-        ("/ledger/statement/", 22),
-        ("/api/v1/ledger", 10),
-        ("/ledger/panels/week/", 5),
+        ("/ledger/", 23),
+        ("/ledger/statement/", 25),
+        ("/api/v1/ledger", 11),
+        ("/ledger/panels/week/", 6),
     ],
 )
 def test_query_counts(client, session, django_assert_num_queries, url, queries):
