@@ -218,7 +218,7 @@ def sum_by(rows: QuerySet[Any], column: str) -> Iterator[tuple[Any, str, Figures
         (groups.filter(source=SPEND), SPEND_COLUMNS),
         (groups.exclude(source=SPEND), Figures._fields),
     ):
-        for key, source, *figures in kind.annotate(*map(Sum, names)):
+        for key, source, *figures in kind.annotate(*(Sum(name) for name in names)):
             yield key, source, Figures(*figures)
 
 

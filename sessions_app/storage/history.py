@@ -45,7 +45,7 @@ def bodies_at(places: list[tuple[int, int]], *, whole: bool = False) -> list[tra
     wanted: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for index, (block, slot) in enumerate(places):
         wanted[block].append((index, slot))
-    found, owners = {}, {}
+    found, owners = dict[int, transcript.Message](), {}
     # One block at a time: fresh memory for them all would cost as much as unpacking them.
     for pk, data, owner_id in _blocks(list(wanted)) if places else ():
         stored, owners[pk] = Bodies(data), owner_id
