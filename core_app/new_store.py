@@ -32,5 +32,5 @@ def create_tables(executor: MigrationExecutor) -> None:
                 if isinstance(operation, RunPython) and operation.hints.get(OUTSIDE_MODELS):
                     operation.code(apps, editor)  # type: ignore[arg-type]
     for migration in skipped:
-        executor.record_migration(migration)
+        executor.recorder.record_applied(migration.app_label, migration.name)
     emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)

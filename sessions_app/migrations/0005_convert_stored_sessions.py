@@ -62,10 +62,11 @@ def keep_applied_retention(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None
         .order_by("pk")
         .last()
     )
+    applied_at = last.finished_at if last else None
     with suppress(BadConfig, FileNotFoundError):
-        if last and config_path().stat().st_mtime <= last.finished_at.timestamp():
+        if applied_at and config_path().stat().st_mtime <= applied_at.timestamp():
             apps.get_model("sessions_app", "Housekeeping").objects.create(
-                pk=1, retention_days=config().retention_days, trusted_time=last.finished_at
+                pk=1, retention_days=config().retention_days, trusted_time=applied_at
             )
 
 
