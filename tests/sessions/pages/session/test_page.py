@@ -125,6 +125,18 @@ def test_the_switch_leads_to_a_branch_that_was_left_and_back(client, actor):
     assert "Compact up to here" not in left.text
 
 
+def test_the_switcher_tells_a_resumed_session_from_its_namesake(client, actor, home):
+    for _ in range(3):
+        ClaudeLog().user("Add tax.").reply("Done.").write(home)
+    sync_paths(actor)
+    shown, _, resumed = Session.objects.all()
+    Session.objects.filter(pk=resumed.pk).update(relation="resume")
+
+    choices = client.get(f"{shown.get_absolute_url()}fragments/switcher/").text
+
+    assert (choices.count("Add tax."), choices.count("resumed")) == (2, 1)
+
+
 def test_superseded_history_stays_readable(client, actor):
     session = record(actor, [said("old", "Before the rewrite.")])
     with transaction.atomic():
