@@ -41,8 +41,9 @@ class ClaudeConnector(Connector):
         reason = limits.against_extension() or other_database() or self._unfit_version(options)
         if not reason:
             without_hooks = hooks_json.plan_uninstall(self.path)
-            edits = [without_hooks, self.extension.plan_install(options)]
-            return Plan(Means.EXTENSION, edits, list(filter(None, [limits.against_tool()])))
+            extension = self.extension.plan_install(options)
+            notes = list(filter(None, [limits.against_tool()]))
+            return Plan(Means.EXTENSION, [without_hooks, extension], notes)
         if also := limits.against_hooks():
             return self.refused(f"{reason} {also}")
         hooks = hooks_json.plan_install(self.path, _groups(options))
