@@ -324,6 +324,22 @@ def test_after_a_fault_pi_compacts_as_it_would_alone(pi, provider, product, faul
     assert stored(product, "SELECT id FROM sessions_app_compaction WHERE origin = 'kramweb'") == []
 
 
+@pytest.mark.parametrize("is_missing", [True, False])
+def test_the_reason_for_its_own_summary_stays_on_the_screen(pi, provider, product, is_missing):
+    earlier_session(pi)
+    if is_missing:
+        pi.connect(command=[str(pi.folder / "gone")])
+    else:
+        configure(product, f"exclude = [{json.dumps(str(pi.folder))}]")
+    provider.default = Reply(text="Its own words.")
+    with pi.terminal("-c") as terminal:
+        terminal.press("-l", "/compact now")
+        terminal.wait_for("/compact now")
+        terminal.press("Enter")
+        wait_for(lambda: "left this compaction" in terminal.screen.partition("Compacted from")[2])
+        assert terminal.screen.count("left this compaction") == 1
+
+
 def test_without_kramweb_the_work_goes_on_and_one_line_says_why(pi, product):
     configure(product, AUTO)
     earlier_session(pi, hours=2)

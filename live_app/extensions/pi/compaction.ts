@@ -14,6 +14,7 @@ const NOT_COMPACTED = "did not compact"
 export class Compactor {
   private ordered?: Offer // on its way through `ctx.compact()`
   private answered?: Offer
+  private excuse = "" // why pi is writing its own summary
   private held?: Order // until the turn ends
   private rounds: ToolCall[][] = [] // the last two
   private work: Promise<void> = Promise.resolve()
@@ -30,6 +31,8 @@ export class Compactor {
       const offer = this.answered
       // pi draws the conversation anew after this event, which would wipe the line.
       if (offer?.summary === compactionEntry.summary) this.sayLater(ctx, offer.line)
+      else if (ctx.mode === "tui") this.sayLater(ctx, this.excuse)
+      this.excuse = ""
     })
     pi.on("input", async (_, ctx) => {
       if (!ctx.isIdle()) return
@@ -47,16 +50,19 @@ export class Compactor {
   /** Returning nothing leaves it to pi. */
   private async answer(event: SessionBeforeCompactEvent, ctx: ExtensionContext) {
     const { reason, customInstructions, signal, preparation } = event
+    this.excuse = ""
     try {
       const answer = this.ordered ?? (await this.ask(ctx, reason, customInstructions, signal))
       if (answer.type === "Declined") {
         this.sayLater(ctx, answer.line)
+        if (answer.lets_agent) this.excuse = answer.line
         return answer.lets_agent ? undefined : { cancel: true }
       }
       this.answered = answer
       return { compaction: { ...entryOf(answer), tokensBefore: preparation.tokensBefore } }
     } catch (error) {
-      if (!signal.aborted) this.link.fail(ctx, "left this compaction to pi", error, { always: true })
+      if (signal.aborted) return undefined
+      this.excuse = this.link.fail(ctx, "left this compaction to pi", error, { always: true })
       return undefined
     }
   }
@@ -145,7 +151,7 @@ export class Compactor {
 
   /** One at a time, so that a prompt waits for a compaction that is under way. */
   private inTurn(ctx: ExtensionContext, action: () => Promise<void>): Promise<void> {
-    this.work = this.work.then(action).catch((error) => this.link.fail(ctx, NOT_COMPACTED, error))
+    this.work = this.work.then(action).catch((error) => void this.link.fail(ctx, NOT_COMPACTED, error))
     return this.work
   }
 

@@ -53,13 +53,15 @@ export class Link {
     else console.error(line)
   }
 
-  /** Says what was not done, and why. What happens by itself is told once. */
-  fail(ctx: ExtensionContext, what: string, error: unknown, { always = false } = {}): void {
+  /** Says what was not done, and why, and returns that line. What happens by itself is told once. */
+  fail(ctx: ExtensionContext, what: string, error: unknown, { always = false } = {}): string {
     const why = error instanceof Error ? error.message : String(error)
-    if (this.isClosed || (this.told.has(why) && !always)) return
+    if (this.isClosed || (this.told.has(why) && !always)) return ""
     this.told.add(why)
-    this.say(ctx, `kramweb ${what}: ${why}`, "warning")
+    const line = `kramweb ${what}: ${why}`
+    this.say(ctx, line, "warning")
     this.report(ctx, { problem: why })
+    return line
   }
 
   close(): void {
