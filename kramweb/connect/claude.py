@@ -41,9 +41,7 @@ class ClaudeConnector(Connector):
         reason = limits.against_extension() or other_database() or self._unfit_version(options)
         if not reason:
             without_hooks = hooks_json.plan_uninstall(self.path)
-            extension = self.extension.plan_install(options)
-            notes = list(filter(None, [limits.against_tool()]))
-            return Plan(Means.EXTENSION, [without_hooks, extension], notes)
+            return Plan(Means.EXTENSION, [without_hooks, self.extension.plan_install(options)])
         if also := limits.against_hooks():
             return self.refused(f"{reason} {also}")
         hooks = hooks_json.plan_install(self.path, _groups(options))

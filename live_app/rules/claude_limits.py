@@ -24,6 +24,8 @@ _MANAGED_FOLDERS = {
 _DEVICE_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 _OWN_FOLDER = {"source": "skills-dir"}  # how a list of marketplaces names the user's skills
 _PLUGIN_ID = "kramweb@skills-dir"
+_GUARD = "sec-default@builtin"
+_ORGANIZATION_PLANS = ("claude_team", "claude_enterprise")
 _LOCKABLE = ("skills", "agents", "hooks", "mcp")
 _NO_TRANSCRIPTS = ("CLAUDE_CODE_SKIP_PROMPT_HISTORY",)
 _NO_HOOKS = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
@@ -31,8 +33,9 @@ _NO_HOOKS = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
 
 class ClaudeLimits:
     def __init__(self, settings_path: Path) -> None:
+        self.root = settings_path.parent
         self.own = _read(settings_path)
-        self.managed = [_read(path) for path in _managed_files(settings_path.parent)]
+        self.managed = [_read(path) for path in _managed_files(self.root)]
         # Claude Code keeps here what the organization last told it.
         self.policy = _read(settings_path.with_name("policy-limits.json"))
 
@@ -77,20 +80,28 @@ class ClaudeLimits:
         }
         if name := next(filter(forbids.get, forbids), ""):
             return f"Your organization forbids your own extensions ({name})."
+        if self._is_guarded():
+            return (
+                "Your organization's settings or plan keep your own extensions from answering a "
+                f"compaction ({_GUARD})."
+            )
         is_off = _switches_us_off(self.own)
         return "Your settings turn the extension off (enabledPlugins)." if is_off else ""
 
     def against_hooks(self) -> str:
         return "Your organization forbids your own hooks." if self._is_locked("hooks") else ""
 
-    def against_tool(self) -> str:
-        """Any list of allowed servers keeps out an extension's tools, even one that names it."""
-        if not self._managed("allowedMcpServers"):
-            return ""
-        return (
-            "Your organization allows no tools of your own (allowedMcpServers), so the agent reads "
-            "back with `kramweb artifact read`, and no output is swapped."
-        )
+    def _is_guarded(self) -> bool:
+        """Whether Claude Code's built-in guard keeps compactions from a user's extensions."""
+        if seats := self._managed("prependPlugins"):
+            return any(str(name).endswith(_GUARD) for each in seats for name in items_of(each))
+        has_servers = any((folder / "managed-mcp.json").is_file() for folder in _managed_folders())
+        return any(self.managed) or has_servers or self._plan() in _ORGANIZATION_PLANS
+
+    def _plan(self) -> object:
+        """The record of the login lies beside the usual folder, and inside a moved one."""
+        folder = self.root.parent if self.root == Path.home() / ".claude" else self.root
+        return fields_of(_read(folder / ".claude.json").get("oauthAccount")).get("organizationType")
 
     def _names_own_folder(self, name: str) -> Iterator[bool]:
         return (_OWN_FOLDER in items_of(marketplaces) for marketplaces in self._managed(name))
@@ -116,9 +127,13 @@ def _switches_us_off(settings: Json) -> bool:
     return fields_of(settings.get("enabledPlugins")).get(_PLUGIN_ID) is False
 
 
-def _managed_files(root: Path) -> Iterator[Path]:
+def _managed_folders() -> set[Path]:
     usual = _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
-    for folder in map(Path, {usual, os.environ.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or usual}):
+    return {Path(usual), Path(os.environ.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or usual)}
+
+
+def _managed_files(root: Path) -> Iterator[Path]:
+    for folder in _managed_folders():
         yield folder / "managed-settings.json"
         yield from folder.glob("managed-settings.d/*.json")
     yield from (root / "remote-settings.json", _DEVICE_PROFILE)

@@ -17,6 +17,7 @@ from tests.agent_cli.test_connected_claude import (
     earlier_session,
     stored,
 )
+from tests.product import wait_for
 from tests.provider import Reply
 
 pytestmark = pytest.mark.agent_cli
@@ -146,6 +147,22 @@ def test_a_session_that_is_not_to_be_kept(claude, info, cause):
     add_extension(claude, "rules", f'on("session.info", {hook})')
     assert_compacts_itself(claude, cause)
     assert stored(claude.product, "SELECT * FROM sessions_app_session") == []
+
+
+def test_under_managed_settings_no_compaction_is_started(claude):
+    managed = "-c --managed-settings " + shlex.quote('{"disableSideloadFlags": true}')
+    claude.product.json("sync")
+    [session] = claude.product.json("sessions")
+    claude.product.json("compact", session["id"], "--apply")
+
+    def once_ordered(_):
+        ordered = "SELECT 1 FROM sessions_app_compaction WHERE details LIKE '%ordered_at%'"
+        wait_for(lambda: stored(claude.product, ordered))
+        return bulk(1)
+
+    assert len(claude.run("Go on.", once_ordered, DONE, options=managed)) == 2
+    claude.run("/compact", SUMMARY, options=managed)
+    assert ["your organization's settings" in line for line in claude.told] == [True]
 
 
 def test_a_crash_with_the_threshold_lowered_puts_it_back(claude):

@@ -8,6 +8,8 @@ from live_app.connection.policies import policy_for
 from tests.logs import ClaudeLog
 
 NO_TRANSCRIPTS = {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
+MANAGED = "managed/managed-settings.json"
+UNGUARDED = {"prependPlugins": []}
 MODS_ONLY = {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}
 
 
@@ -79,16 +81,24 @@ def test_an_editors_claude_code_is_judged_by_its_logs_when_named(kramweb, home):
 @pytest.mark.parametrize(
     ("file", "content", "expected"),
     [
-        ("managed/managed-settings.json", {"pluginConfigs": MODS_ONLY}, "hooks"),
-        ("managed/managed-settings.d/10.json", {"strictKnownMarketplaces": []}, "hooks"),
-        ("managed/managed-settings.json", {"allowedMarketplaces": []}, "hooks"),
-        ("managed/managed-settings.json", {"strictPluginOnlyCustomization": ["mcp"]}, "hooks"),
-        ("managed/managed-settings.json", {"strictPluginOnlyCustomization": ["hooks"]}, "none"),
-        ("managed/managed-settings.json", {"strictPluginOnlyCustomization": True}, "none"),
-        ("managed/managed-settings.json", {"env": {"CLAUDE_CODE_SAFE_MODE": "1"}}, "none"),
-        ("managed/managed-settings.json", {"env": NO_TRANSCRIPTS}, "none"),
+        (MANAGED, {"pluginConfigs": MODS_ONLY}, "hooks"),
+        (
+            "managed/managed-settings.d/10.json",
+            UNGUARDED | {"strictKnownMarketplaces": []},
+            "hooks",
+        ),
+        (MANAGED, {"model": "opus"}, "hooks"),
+        (MANAGED, {"prependPlugins": ["sec-default@builtin"]}, "hooks"),
+        ("managed/managed-mcp.json", {"mcpServers": {}}, "hooks"),
+        (".claude.json", {"oauthAccount": {"organizationType": "claude_team"}}, "hooks"),
+        (MANAGED, UNGUARDED | {"allowedMarketplaces": []}, "hooks"),
+        (MANAGED, UNGUARDED | {"strictPluginOnlyCustomization": ["mcp"]}, "hooks"),
+        (MANAGED, {"strictPluginOnlyCustomization": ["hooks"]}, "none"),
+        (MANAGED, {"strictPluginOnlyCustomization": True}, "none"),
+        (MANAGED, {"env": {"CLAUDE_CODE_SAFE_MODE": "1"}}, "none"),
+        (MANAGED, {"env": NO_TRANSCRIPTS}, "none"),
         (".claude/settings.json", {"env": NO_TRANSCRIPTS}, "none"),
-        ("managed/managed-settings.json", {"allowManagedHooksOnly": True}, "none"),
+        (MANAGED, {"allowManagedHooksOnly": True}, "none"),
         (".claude/remote-settings.json", {"disableAllHooks": True}, "none"),
         (".claude/policy-limits.json", {"compliance_taints": ["zdr"]}, "none"),
         (".claude/settings.json", {"disableAllHooks": True}, "none"),
@@ -103,13 +113,11 @@ def test_what_is_forbidden_is_taken_out_and_named(kramweb, machine, file, conten
     assert not (machine.home / ".claude/skills").exists()
 
 
-def test_a_list_of_allowed_servers_costs_only_the_tool(kramweb, machine):
+def test_an_organization_may_leave_the_guard_out(kramweb, machine):
     machine.has(claude="2.1.358")
-    managed = {"allowedMcpServers": [], "env": dict.fromkeys(NO_TRANSCRIPTS, "0")}
-    machine.write("managed/managed-settings.json", json.dumps(managed))
-    [claude] = kramweb.json("hooks", "install")["agents"]
-    assert claude["means"] == "extension"
-    assert "reads back with `kramweb artifact read`" in claude["notes"][0]
+    managed = UNGUARDED | {"env": dict.fromkeys(NO_TRANSCRIPTS, "0")}
+    machine.write(MANAGED, json.dumps(managed))
+    assert means(kramweb.json("hooks", "install")) == {"claude": "extension"}
 
 
 @pytest.mark.parametrize("broken", [".claude/settings.json", ".claude/skills/kramweb/SKILL.md"])

@@ -3,6 +3,7 @@
 import type { Register } from "claude-code"
 import { answerCompactions } from "./compaction.ts"
 import { companion } from "./companion.ts"
+import { watchForGuard } from "./guard.ts"
 import { compactWhenIdle, forgetLoweredThreshold, obeyOrders } from "./orders.ts"
 import { holdReports, introduce, reportOnSession } from "./reports.ts"
 import { drawCompactions, terminal } from "./terminal.ts"
@@ -25,4 +26,5 @@ export const register: Register = (on) => {
   obeyOrders(on)
   reportOnSession(on)
   serveTools(on)
+  watchForGuard(on)
 }

@@ -22,7 +22,7 @@ export async function registerTools($: EngineInterface): Promise<void> {
   }
 }
 
-/** An organization's list of MCP servers, or a rule that denies the tool, keeps it from the model. */
+/** A rule that denies the tool, or a list of allowed servers, keeps it from the model. */
 export async function hasTool($: EngineInterface): Promise<boolean> {
   return (await $.tool.list()).some(({ name }) => OWN_TOOLS.test(name))
 }
