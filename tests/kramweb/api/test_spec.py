@@ -49,7 +49,9 @@ def test_generated_requests_cause_no_server_error(client, owner):
                     )
                     transaction.set_rollback(True)
                 assert response.status_code < 500, response.text
-                assert response.status_code not in (401, 403), response.text
+                # A token is rightly refused another person's figures.
+                refusals = (401,) if (sent["params"] or {}).get("person") else (401, 403)
+                assert response.status_code not in refusals, response.text
 
         check()
 
