@@ -9,6 +9,7 @@ from django.utils import timezone
 from core_app import bulk
 from sessions_app.models import MessageRow, Session
 from sessions_app.models.session import STATE_FIELDS, SessionQuerySet
+from sessions_app.rules.formats.registry import SAVED_AFTERWARDS
 from sessions_app.rules.packing.cursor import Cursor
 from sessions_app.rules.reasons import Reason, Status
 from sessions_app.rules.status.ending import Ending
@@ -46,6 +47,8 @@ def set_ending(session: Session, ending: Ending) -> None:
     """Set the `ENDING_FIELDS`, without saving."""
     if session.relation == Relation.RESUME and not session.request_count:
         ending = Ending(Reason.CLOSED, ending.at)  # we wrote it, and no agent has opened it yet
+    elif session.agent in SAVED_AFTERWARDS and ending.reason.status is not Status.FAILED:
+        ending = Ending(Reason.CLOSED, ending.at, text=ending.text)
     session.ending, session.packed_ending = settled_reason(ending), ending.dump()
 
 

@@ -11,6 +11,7 @@ from core_app import compiled
 from core_app.access import Actor
 from sessions_app.models import Session
 from sessions_app.models.session import STATE_FIELDS, SessionQuerySet
+from sessions_app.rules.formats.registry import SAVED_AFTERWARDS
 from sessions_app.rules.reasons import Status
 from sessions_app.rules.status.judging import SETTLED
 from sessions_app.rules.status.states import State
@@ -74,7 +75,7 @@ def _light(user_id: int, since: datetime) -> SessionQuerySet:
 
 
 def _own_sessions(actor: Actor, since: datetime) -> SessionQuerySet:
-    """Not those that were carried on in another: they wait for nothing."""
+    """Not those carried on in another, or saved after their run: they wait for nothing."""
     sequels = Session.objects.filter(
         parent=OuterRef("pk"),
         relation=Relation.RESUME,
@@ -82,6 +83,7 @@ def _own_sessions(actor: Actor, since: datetime) -> SessionQuerySet:
         last_active_at__gt=OuterRef("last_active_at"),
     )
     own = Session.objects.changeable_by(actor).filter(is_warmup=False, message_count__gt=0)
+    own = own.exclude(agent__in=SAVED_AFTERWARDS)
     # Asked of each recent one, or SQLite would go through all of the owner's sessions.
     recent = unsettled(Session.objects.all(), since).filter(Exists(own.filter(pk=OuterRef("pk"))))
     return recent.exclude(relation=Relation.SUBAGENT).exclude(Exists(sequels))

@@ -192,6 +192,8 @@ class Format:
     version: int = 1  # raise it when the reader improves: archives are then read again
     # Whether the first few decoded records (or the one document) are this format's.
     recognizes: Callable[[list[Any]], bool]
+    # Saved once a run is over, so no agent works or waits at its end, whatever its file's date.
+    is_saved_afterwards: bool = False
     # Splits a prompt into what the user typed and what the agent wrapped around it.
     split_prompt: Callable[[str], tuple[str, str]] = lambda text: (text, "")
     # The files of long tool output that belong to a session's file.

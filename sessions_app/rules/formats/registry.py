@@ -21,6 +21,8 @@ _PACKAGES = (kiso, kram, atif, opencode, copilot, qwen, gemini, claude, codex, p
 
 FORMATS: dict[str, Format] = {package.FORMAT.agent: package.FORMAT for package in _PACKAGES}
 
+SAVED_AFTERWARDS = tuple(agent for agent, format in FORMATS.items() if format.is_saved_afterwards)
+
 # Grows with each new or improved reader. Files that held no session are then tried again.
 READERS_VERSION = sum(format.version for format in FORMATS.values())
 

@@ -6,4 +6,5 @@ FORMAT = Format(
     label="ATIF",
     reader=reader.AtifReader,
     recognizes=reader.recognizes,
+    is_saved_afterwards=True,
 )

@@ -7,4 +7,5 @@ FORMAT = Format(
     reader=reader.MessagesReader,
     version=2,
     recognizes=reader.recognizes,
+    is_saved_afterwards=True,
 )

@@ -1,5 +1,7 @@
+import json
 import re
 
+import pytest
 from django.contrib.auth.models import User
 
 from sessions_app.ingest.sync import sync_paths
@@ -106,3 +108,31 @@ def test_with_only_old_sessions_it_shows_the_latest_and_the_way_to_them(client, 
     assert "2 sessions" in client.get("/now/projects/").text
     assert len(re.findall(r', 1 session"', client.get("/report/calendar/").text)) == 2
     assert 'href="/settings/agents/"' in client.get("/ledger/panels/week/").text
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "How can I help?"}],
+        [{"role": "assistant", "content": "Hello."}, {"role": "user", "content": "Go on"}],
+        {
+            "schema_version": "ATIF-v1.2",
+            "session_id": "run",
+            "agent": {"name": "solver"},
+            "steps": [
+                {"step_id": 1, "source": "user", "message": "Solve it"},
+                {
+                    "step_id": 2,
+                    "source": "agent",
+                    "tool_calls": [{"tool_call_id": "1", "function_name": "finish"}],
+                },
+            ],
+        },
+    ],
+)
+def test_a_run_that_was_saved_to_a_new_file_neither_waits_nor_works(client, actor, home, document):
+    path = home / "run.json"
+    path.write_text(json.dumps(document))
+    sync_paths(actor, [path])
+    assert Session.objects.get().state.reason == "closed"
+    assert titles(client) == []
