@@ -21,7 +21,11 @@ class ArtifactQuerySet(OwnedQuerySet["Artifact"]):
         others = Reference.objects.exclude(holder=LEAVING_HOLDER)
         is_wanted = models.Exists(others.filter(artifact=models.OuterRef("artifact")))
         leaving = Reference.objects.filter(~is_wanted, holder=LEAVING_HOLDER)
-        return super().visible_to(actor).exclude(pk__in=leaving.values("artifact"))
+        artifacts = super().visible_to(actor).exclude(pk__in=leaving.values("artifact"))
+        if actor.is_staff:
+            for _, uids in signals.hidden_sessions_wanted.send(Artifact, actor=actor):
+                artifacts = artifacts.exclude(session_uid__in=uids)
+        return artifacts
 
     def uncited(self) -> Self:
         return self.filter(~models.Exists(Reference.objects.filter(artifact=models.OuterRef("pk"))))

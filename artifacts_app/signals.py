@@ -9,6 +9,10 @@ artifact_removing = Signal()
 # Sent with `actor` and `uids`. The app that knows sessions answers with their titles by uid.
 session_titles_wanted = Signal()
 
+# Sent with `actor`, who is staff. The app that knows sessions answers with a query for the uids
+# of those that are no part of the team's work.
+hidden_sessions_wanted = Signal()
+
 # Sent with `label`. The app that knows what a secret is answers with the label, masked.
 masked_label_wanted = Signal()
 

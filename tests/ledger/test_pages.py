@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 
+from artifacts_app import store
 from core_app.access import Actor
 from ledger_app import upkeep
 from ledger_app.rules.colours import COLOURS, colours_for
@@ -206,6 +207,20 @@ def test_staff_are_shown_their_own_demo_and_no_colleagues(client, team):
     shown = {(s.owner.username, s.is_demo) for s in Session.objects.all() if s.uid in page}
     assert shown == {("lead", False), ("lead", True), ("member", False)}
     assert "member" in text_of(client.get("/now/projects/"))
+
+
+def test_staff_are_shown_no_artifact_of_a_colleagues_demo(client, team):
+    for session in Session.objects.all():
+        name = f"{session.owner.username}-{'demo' if session.is_demo else 'work'}.txt"
+        store.save(Actor.of(session.owner), [name.encode()], session_uid=session.uid, label=name)
+    for user, expected in (
+        (team[0], {"lead-work", "lead-demo", "member-work"}),
+        (team[1], {"member-work", "member-demo"}),
+    ):
+        client.force_login(user)
+        page = client.get("/artifacts/")
+        assert set(re.findall(r"(\w+-\w+)\.txt", page.text)) == expected
+        assert page.context["count"] == len(expected)
 
 
 def test_my_limits_do_not_head_another_persons_ledger(client, team):
