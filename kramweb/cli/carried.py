@@ -27,6 +27,9 @@ def print_carried(found: "Carried", limit: int) -> None:
     if size := found.system_prompt.tokens:
         share = percent(found.system_prompt.not_itemized_share)
         note(f"System prompt and tools: {tokens(size)} tokens a request, {share} not itemized.")
+    if count := found.system_prompt.agents_count:
+        parts = ", ".join(f"{part.name} {tokens(part.tokens)}" for part in count.parts)
+        note(printable(f"By the agent's own count, in session {count.session}: {parts}."))
     for item in [i for i in found.items if i.uses == 0 and not i.is_gone][:ADVISED]:
         click.echo(printable(f"\n{item.kind_label} {item.name}: no use in these sessions."))
         for way in item.remove:

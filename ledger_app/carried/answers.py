@@ -113,11 +113,24 @@ class RemovalResult(OfAgent):
         return ", ".join(clip(name, 60) for name in names[:3]) + more
 
 
+class CountedPart(BaseModel):
+    name: str
+    tokens: int
+
+
+class AgentsCount(BaseModel):
+    """What a connected agent says that it sends beside the conversation."""
+
+    session: str
+    parts: list[CountedPart] = Field(description="The largest first.")
+
+
 class SystemPrompt(BaseModel):
     """What the session page calls "System prompt and tools"."""
 
     tokens: int | None = Field(description="In the average request.")
     not_itemized_share: float | None
+    agents_count: AgentsCount | None = Field(None, description="Of the newest session with one.")
 
     @property
     def itemized_share(self) -> float:

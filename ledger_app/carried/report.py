@@ -7,9 +7,11 @@ from typing import Any
 from django.db.models import Count, F, Max, Q, QuerySet, Sum
 
 from ledger_app.carried.answers import (
+    AgentsCount,
     Carried,
     CarriedItem,
     CarriedPart,
+    CountedPart,
     RepeatedListing,
     SystemPrompt,
     WayToRemove,
@@ -17,11 +19,13 @@ from ledger_app.carried.answers import (
 from ledger_app.carried.removals import removals_in
 from ledger_app.models import CarriedCost, CarriedDay
 from ledger_app.scope import LedgerScope
+from live_app.models import Connection
 from sessions_app.rules.formats.registry import FORMATS
 from sessions_app.rules.listed import Item, ItemKind
 from sessions_app.rules.prices import dollars
 
 MOST_REPEATS = 10
+_CONVERSATION = "Messages"  # among the categories of Claude Code's count
 _IS_CARRIED = Q(sent__gt=0)
 
 ProjectSums = dict[str, Any]  # of one item in one project
@@ -149,7 +153,27 @@ def _system_prompt(days: QuerySet[CarriedDay]) -> SystemPrompt:
     if not sums["sent"]:
         return SystemPrompt(tokens=None, not_itemized_share=None)
     share = 1 - sums["known"] / sums["sent"]
-    return SystemPrompt(tokens=round(sums["sent"] / sums["n"]), not_itemized_share=round(share, 4))
+    return SystemPrompt(
+        tokens=round(sums["sent"] / sums["n"]),
+        not_itemized_share=round(share, 4),
+        agents_count=_agents_count(days),
+    )
+
+
+def _agents_count(days: QuerySet[CarriedDay]) -> AgentsCount | None:
+    """No log holds the agent's own prompt and built-in tools, so only this tells them apart."""
+    reported = Connection.objects.filter(
+        session__in=days.values("session__uid"), packed_breakdown__has_key="categories"
+    )
+    newest = reported.order_by("last_seen_at").last()
+    if newest is None or newest.breakdown is None:
+        return None
+    parts = [
+        CountedPart(name=part.name, tokens=part.tokens)
+        for part in sorted(newest.breakdown.categories, key=lambda part: -part.tokens)
+        if part.tokens > 0 and part.name != _CONVERSATION
+    ]
+    return AgentsCount(session=newest.session_id, parts=parts) if parts else None
 
 
 def _repeats(days: QuerySet[CarriedDay]) -> list[RepeatedListing]:

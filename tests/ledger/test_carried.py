@@ -125,6 +125,26 @@ def test_the_extension_adds_only_what_the_log_lacks(carried, kramweb, home, acto
     assert found["system_prompt"]["not_itemized_share"] == pytest.approx(0.75, abs=0.01)
 
 
+def test_the_agents_own_count_divides_the_system_prompt(carried, client, kramweb, actor):
+    assert carried(ClaudeLog().user("Go").reply("Done."))["system_prompt"]["agents_count"] is None
+    session = Session.objects.get()
+    sizes = {"System prompt": 3000, "System tools": 7000, "Skills": 0, "Messages": 40}
+    breakdown = Breakdown(categories=[ContextPart(*pair) for pair in sizes.items()])
+    Connection.objects.create(
+        owner_id=actor.user_id, session=session, packed_breakdown=msgspec.to_builtins(breakdown)
+    )
+    assert carried()["system_prompt"]["agents_count"] == {
+        "session": session.uid,
+        "parts": [
+            {"name": "System tools", "tokens": 7000},
+            {"name": "System prompt", "tokens": 3000},
+        ],
+    }
+    assert "System tools 7k, System prompt 3k" in kramweb("ledger", "carried").stderr
+    assert "System tools" in client.get("/ledger/carried/", {"session": session.uid}).text
+    assert "System tools" not in client.get("/ledger/carried/", {"agent": "codex"}).text
+
+
 def test_codex_and_pi(carried):
     codex = CodexLog().user(
         "<skills_instructions>\n- `r0` = `/skills`\n- kit:ship: Ships it. (file: r0/ship/SKILL.md)"
