@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from core_app.text import TERMINAL_CODE, clip
 from sessions_app.models import Compaction, MessageRow
@@ -18,6 +19,7 @@ from sessions_app.storage import history
 
 # The rest of a longer message is fetched when the reader asks for it.
 SHOWN_CHARACTERS = {"prompt": 1500, "reply": 8000, "notice": 600}
+_SHORTEST_PREAMBLE = 3  # fewer lines are not worth a fold
 _LABELS = {
     "prompt": "You",
     "reply": "Reply",
@@ -45,6 +47,7 @@ class TranscriptEntry:
     is_target: bool = False  # the page opens here
     is_held: bool = False  # the open page has it in this version
     is_cleared: bool = False  # the model now sees a short note in its place
+    is_in_preamble: bool = False
 
     @property
     def position(self) -> int:
@@ -126,7 +129,24 @@ class CompactionMarker:
     kind = "compaction"
 
 
-def transcript_of(log: ViewedLog, window: RowWindow) -> list[TranscriptEntry | CompactionMarker]:
+@dataclass
+class Preamble:
+    """The line that folds what the agent put before the first prompt."""
+
+    entries: list[TranscriptEntry]
+    position = 0
+    is_target = False
+    kind = "preamble"
+
+    @property
+    def tokens(self) -> int:
+        return sum(entry.tokens or 0 for entry in self.entries)
+
+
+TranscriptItem = TranscriptEntry | CompactionMarker | Preamble
+
+
+def transcript_of(log: ViewedLog, window: RowWindow) -> list[TranscriptItem]:
     """The window's entries and compaction markers, in reading order."""
     # Pair calls with results across the margins too, then keep only the window's own entries.
     rows = [*window.before, *window.rows, *window.after]
@@ -148,8 +168,19 @@ def transcript_of(log: ViewedLog, window: RowWindow) -> list[TranscriptEntry | C
         forks = forks_in(log, window)
         for entry in entries:  # popped, so that only a message's first entry shows the switch
             entry.fork = forks.pop(entry.row.key, None)
-    items: list[TranscriptEntry | CompactionMarker] = [*_markers(log, window), *entries]
-    return sorted(items, key=lambda item: item.position)
+    items: list[TranscriptItem] = [*_markers(log, window), *entries]
+    items.sort(key=lambda item: item.position)
+    return items if window.start else _with_preamble(items)
+
+
+def _with_preamble(items: list[TranscriptItem]) -> list[TranscriptItem]:
+    opening = takewhile(lambda item: item.kind in ("system", "injected"), items)
+    lines = [item for item in opening if isinstance(item, TranscriptEntry)]
+    if len(lines) < _SHORTEST_PREAMBLE:
+        return items
+    for line in lines:
+        line.is_in_preamble = True
+    return [Preamble(lines), *items]
 
 
 def entries_of(log: ViewedLog, rows: Sequence[MessageRow]) -> list[TranscriptEntry]:

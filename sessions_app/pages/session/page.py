@@ -8,11 +8,21 @@ from sessions_app.models import Compaction, Session
 from sessions_app.pages.session.address import TranscriptPosition
 from sessions_app.pages.session.breakdown import breakdown_of
 from sessions_app.pages.session.chart import chart_of
-from sessions_app.pages.session.entries import CompactionMarker, TranscriptEntry, transcript_of
+from sessions_app.pages.session.entries import (
+    CompactionMarker,
+    TranscriptEntry,
+    TranscriptItem,
+    transcript_of,
+)
 from sessions_app.pages.session.log import END, RowWindow, ViewedLog
 from sessions_app.pages.session.outline import PAGE_TURNS, outline_of
+from sessions_app.rules.reasons import Reason
+from sessions_app.rules.rendering.markdown import render_markdown
 from sessions_app.rules.search.query import parse
+from sessions_app.rules.status.calls import plan_of
+from sessions_app.rules.transcript import Role
 from sessions_app.storage.archive import current_source
+from sessions_app.storage.status import last_messages
 
 PAGE_COMPACTIONS = 8
 SHOWN_RELATIVES = 100
@@ -21,7 +31,7 @@ TemplateContext = dict[str, Any]
 
 
 def _target_entry(
-    entries: list[TranscriptEntry | CompactionMarker],
+    entries: list[TranscriptItem],
     position: TranscriptPosition,
     terms: Sequence[str],
 ) -> TranscriptEntry | CompactionMarker | None:
@@ -73,7 +83,17 @@ def page_context(
         "relatives": list(relatives.only("uid", "title", "relation")[:SHOWN_RELATIVES]),
         "superseded": _superseded_generation(log),
         "terms": terms,
+        "plan_html": _pending_plan_html(session),
     }
+
+
+def _pending_plan_html(session: Session) -> str:
+    """The plan that waits for approval, if a call holds it. In a reply it shows already."""
+    if session.state.reason is not Reason.PLAN:
+        return ""
+    replies = (each for each in reversed(last_messages(session)) if each.role is Role.ASSISTANT)
+    calls = next((reply.calls for reply in replies), [])
+    return render_markdown("\n\n".join(map(plan_of, calls)).strip())
 
 
 def terms_of(words: str) -> list[str]:

@@ -12,8 +12,9 @@ from sessions_app.rules.rendering.code import highlight, highlight_lines, langua
 from sessions_app.rules.rendering.diffs import ShownDiff
 from sessions_app.rules.rendering.markdown import render_markdown
 from sessions_app.rules.rendering.terminal import render_terminal
-from sessions_app.rules.status.calls import questions_of
+from sessions_app.rules.status.calls import plan_of, questions_of
 from sessions_app.rules.status.states import Question
+from sessions_app.rules.status.wording import heading_of
 from sessions_app.rules.tools import (
     PROSE_ARGUMENTS,
     Action,
@@ -109,6 +110,8 @@ class Exchange:
     def _subject(self) -> str:
         if self.questions:
             return self.questions[0].text
+        if plan := plan_of(self.call):
+            return heading_of(plan)
         if self.diffs:
             return ", ".join(diff.path for diff in self.diffs)
         if self.todos:

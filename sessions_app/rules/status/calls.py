@@ -40,7 +40,7 @@ class OpenCall(Struct, frozen=True, omit_defaults=True):
             questions = questions_of(call)
             return cls(Reason.QUESTION, questions[0].text if questions else "", questions)
         if name in _PLANNING:
-            return cls(Reason.PLAN, heading_of(_text(fields, "plan", "summary")))
+            return cls(Reason.PLAN, heading_of(plan_of(call)))
         subject = subject_of(call)
         subject = ", ".join(path for _, path, _ in patch_sections(subject)) or subject
         text = one_line(f"{call.name}: {subject}".removesuffix(": "))
@@ -80,6 +80,11 @@ def _text(value: object, *names: str) -> str:
 def _items(value: object, *names: str) -> list[Any]:
     values = map(value.get, names) if isinstance(value, dict) else ()
     return next((items for items in values if isinstance(items, list)), [])
+
+
+def plan_of(call: ToolCall) -> str:
+    """The Markdown that the call asks the user to approve; nothing for other tools."""
+    return _text(_fields(call), "plan", "summary") if _name(call) in _PLANNING else ""
 
 
 def questions_of(call: ToolCall) -> tuple[Question, ...]:

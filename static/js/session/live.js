@@ -23,7 +23,7 @@ poll.addEventListener("htmx:configRequest", (event) => {
   // New messages matter only while the end of the current history is on the page.
   isTranscriptAsked = "current" in list().dataset && !more("later");
   if (!isTranscriptAsked) return;
-  const unsettled = entries().at(-UNSETTLED_ENTRIES);
+  const unsettled = entries(":not(.in-preamble)").at(-UNSETTLED_ENTRIES);
   event.detail.parameters.start = unsettled ? positionOf(unsettled) : startOf(list());
   event.detail.parameters.held = entries()
     .slice(-UNSETTLED_ENTRIES)

@@ -335,3 +335,18 @@ def test_a_poll_takes_two_queries_and_leaves_out_the_replies_that_the_page_holds
         answer = client.get(address, {"start": 0, "held": held}).text
         assert ("<strong>reply</strong>" in answer) == is_sent
         assert "<p>New.</p>" in answer
+
+
+def test_a_plan_that_waits_is_shown_whole_and_as_text(client, actor, home):
+    plan = "# Move over\n\n1. Add **psycopg**\n2. <img src=x onerror=alert(1)>"
+    log = ClaudeLog().user("Plan it").reply(calls=[ToolCall("p", "ExitPlanMode", {"plan": plan})])
+    sync_paths(actor, [log.write(home)])
+    url = Session.objects.get().get_absolute_url()
+    page = client.get(url)
+    assert "Add <strong>psycopg</strong>" in page.text
+    assert "&lt;img src=x" in page.text
+    assert not Markup(page).having("onerror")
+    assert page.context["entries"][-1].subject == "Move over"
+
+    sync_paths(actor, [log.result("p", "Approved").write(home)])
+    assert "psycopg" not in client.get(url).text
