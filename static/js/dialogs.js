@@ -4,9 +4,16 @@
 
 const modal = document.getElementById("modal");
 
+/** The focus would be lost with the item that had it. */
+function closeMenu(menu) {
+  menu.open = false;
+  menu.querySelector("summary").focus();
+}
+
 document.addEventListener("click", ({ target, clientX, clientY }) => {
   for (const menu of document.querySelectorAll("details.menu[open]")) {
-    if (!menu.contains(target) || target.closest("a, button:not(.menu-form *)")) menu.open = false;
+    if (!menu.contains(target)) menu.open = false;
+    else if (target.closest("a, button:not(.menu-form *)")) closeMenu(menu);
   }
   const opener = target.closest("[data-dialog]");
   if (opener) document.querySelector(opener.dataset.dialog).showModal();
@@ -21,9 +28,7 @@ document.addEventListener("click", ({ target, clientX, clientY }) => {
 
 document.addEventListener("keydown", ({ key }) => {
   const menu = key === "Escape" && document.querySelector("details.menu[open]");
-  if (!menu) return;
-  menu.open = false;
-  menu.querySelector("summary").focus();
+  if (menu) closeMenu(menu);
 });
 
 document.addEventListener("htmx:afterSwap", ({ detail }) => {

@@ -24,6 +24,8 @@ export function focusRow(row) {
   row.scrollIntoView({ block: row.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
 }
 
+const openerOf = (row) => row.querySelector("[data-open]") ?? row.querySelector("a[href], summary");
+
 /** Does what the key is bound to, and says whether it is bound to anything. */
 function press(key, target) {
   if (key === "j" || key === "k") {
@@ -32,7 +34,7 @@ function press(key, target) {
   }
   const control =
     key === "Enter" && target.matches("[data-row]:not(a, summary)")
-      ? (target.querySelector("[data-open]") ?? target.querySelector("a[href], summary"))
+      ? openerOf(target)
       : document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (control?.matches(FIELDS)) control.focus();
   else control?.click();
@@ -49,3 +51,20 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
   }
 });
+
+// After Back, the row that was opened has the focus again, so that j goes on from there.
+const leftAt = () => `row ${location.href}`;
+const linkOf = (row) => (row.matches("a") ? row : openerOf(row))?.href;
+const listedRows = () => [...document.querySelectorAll("[data-row]:not([data-rows] *)")];
+
+addEventListener("pagehide", () => {
+  const row = listedRows().find((row) => row.matches(":focus"));
+  if (row && linkOf(row)) sessionStorage.setItem(leftAt(), linkOf(row));
+  else sessionStorage.removeItem(leftAt());
+});
+
+if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
+  const link = sessionStorage.getItem(leftAt());
+  const row = listedRows().find((row) => linkOf(row) === link);
+  if (row) focusRow(row);
+}

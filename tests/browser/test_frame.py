@@ -21,6 +21,7 @@ def test_a_chosen_theme_outlasts_the_page_and_the_systems(product, page):
         page.goto(f"{product.url}/settings/")
         choose(page, "Dark")
         assert background(page) == BLACK
+        assert page.evaluate("document.activeElement.ariaLabel") == "Theme"
 
         page.add_init_script(
             """new MutationObserver(() => {
@@ -49,4 +50,13 @@ def test_a_phone_has_the_tabs_of_settings_in_one_row(product, page):
         tabs = page.get_by_role("navigation", name="Settings").get_by_role("link").all()
         assert (len(tabs), len({tab.bounding_box()["y"] for tab in tabs})) == (7, 1)
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+        page.close()
+
+
+def test_the_login_page_has_the_choice_of_theme(product, page):
+    with product.serving("--require-login"):
+        page.goto(f"{product.url}/login/")
+        choose(page, "Dark")
+        assert background(page) == BLACK
+        assert_accessible(page)
         page.close()

@@ -229,3 +229,38 @@ def test_open_pages_outlive_a_restart_and_the_demo_banner_goes_with_the_demo(pro
             expect(each.get_by_text(banner)).to_be_hidden()
             each.close()
     page.errors[:] = [error for error in page.errors if not re.search("net::|htmx:", error)]
+
+
+def test_what_precedes_the_first_prompt_is_one_line_that_links_still_reach(tab, site):
+    log = ClaudeLog(at=datetime.now(UTC))
+    for word in ("alpha", "bravo", "zanzibar", "delta"):
+        log.user(f"<system-reminder>\nRule {word}\n</system-reminder>", injected=True)
+    log.user("After the rules").write(site.home)
+    site.json("sync")
+    tab.goto(f"{site.url}/sessions/")
+    tab.get_by_role("link", name="After the rules").click()
+    lines = tab.locator("#transcript .is-injected:visible")
+    fold = tab.get_by_text("4 texts that the agent added")
+    expect(fold).to_be_visible()
+    expect(lines).to_have_count(0)
+    fold.click()
+    log.reply("Understood.").write(site.home)
+    expect(tab.locator("#transcript").get_by_text("Understood.")).to_be_visible()
+    expect(lines).to_have_count(4)
+    assert_accessible(tab)
+
+    tab.goto(f"{site.url}/search/?q=zanzibar")
+    tab.locator("main a[href*='/messages/']").first.click()
+    expect(lines.locator(".output")).to_contain_text("Rule zanzibar")
+
+
+def test_back_returns_to_the_row_that_the_keyboard_opened(tab, site):
+    tab.goto(f"{site.url}/sessions/")
+    for key in "jj":
+        tab.keyboard.press(key)
+    title = tab.locator("[data-row]:focus .row-title")
+    opened = title.inner_text()
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text(opened)
+    tab.go_back()
+    expect(title).to_have_text(opened)
