@@ -98,7 +98,7 @@ def test_a_jump_in_the_chart_opens_its_cause_in_the_same_view(tab, site):
     jump = max(range(1, len(sizes)), key=lambda column: sizes[column] - sizes[column - 1])
     tab.locator("#chart .hit").nth(jump).click()
     expect(tab.locator("#transcript .output")).to_contain_text("the culprit")
-    expect(tab.locator("#transcript .output")).to_be_in_viewport()
+    expect(tab.locator("#transcript .output")).to_be_in_viewport(ratio=0.9)
     expect(tab.locator("#toolbar [aria-current]")).to_have_text("Conversation")
 
 
@@ -264,3 +264,26 @@ def test_back_returns_to_the_row_that_the_keyboard_opened(tab, site):
     expect(tab.get_by_role("heading", level=1)).to_have_text(opened)
     tab.go_back()
     expect(title).to_have_text(opened)
+
+
+def test_a_narrow_window_keeps_the_end_the_question_and_a_match_on_the_screen(tab, site):
+    log = begun_now("In a narrow window").turns(12, output_characters=100)
+    log.reply("The quagga is last.").reply(calls=[ASK]).write(site.home)
+    site.json("sync")
+    path = f"/sessions/{site.json('sessions', '--about', 'quagga')[0]['id']}/"
+    last = tab.locator("#transcript").get_by_text("The quagga is last.")
+    pending = tab.get_by_role("region", name="What it waits for")
+    for width in (390, 900):
+        tab.set_viewport_size({"width": width, "height": 844})
+        tab.goto(f"{site.url}{path}?at=end")
+        expect(last).to_be_in_viewport(ratio=0.9)
+        expect(pending).to_be_in_viewport(ratio=0.9)
+        tab.goto(f"{site.url}{path}?at=start")
+        expect(pending).to_be_in_viewport(ratio=0.9)
+
+    log.result("ask", "443").reply("Done.").write(site.home)
+    expect(pending).to_be_hidden()
+    expect(tab.get_by_role("button", name="New messages")).to_be_in_viewport()
+    tab.goto(f"{site.url}/search/?q=quagga")
+    tab.locator("main a[href*='/messages/']").first.click()
+    expect(last).to_be_in_viewport()

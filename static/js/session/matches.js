@@ -1,6 +1,6 @@
 // Highlights the search terms in the transcript, and brings the match of an opened entry into view.
 
-import { list, scroller } from "./transcript.js";
+import { list, scroller, scrollToTop } from "./transcript.js";
 
 // A match this close to an edge is scrolled away from it.
 const MARGIN_PX = 60;
@@ -61,6 +61,9 @@ function scrollToMatch(root, outermost) {
       box.scrollLeft += match.left - frame.left - MARGIN_PX;
     }
   }
+  // On a narrow screen the transcript reaches below the window.
+  const below = range ? range.getClientRects()[0].bottom + MARGIN_PX - innerHeight : 0;
+  if (below > 0 && outermost === scroller) scrollBy(0, below);
 }
 
 /** The match may be in the part of an output that only its artifact has. */
@@ -90,6 +93,7 @@ document.getElementById("panes").addEventListener("htmx:afterRequest", ({ detail
 
 scroller.addEventListener("htmx:afterSettle", ({ target }) => {
   if (awaited && target === insideOf(awaited)) {
+    scrollToTop(awaited); // while it was folded, there may have been too little below it
     awaited = null;
     scrollToMatch(target, scroller);
     leadToMatchInArtifact(target);

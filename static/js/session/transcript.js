@@ -40,6 +40,10 @@ export function reveal(entry, { open = false, focus = true } = {}) {
   entry.classList.add("revealed");
   if (open && entry.matches("details")) entry.open = true;
   if (focus) focusRow(entry.querySelector(":scope > summary") ?? entry);
+  scrollToTop(entry);
+}
+
+export function scrollToTop(entry) {
   scroller.scrollTop += entry.getBoundingClientRect().top - scroller.getBoundingClientRect().top - 10;
 }
 
