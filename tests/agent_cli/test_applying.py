@@ -108,3 +108,13 @@ def test_a_headless_run_takes_it_after_its_turn(claude, product):
     [request] = claude.run("Go on.")
     assert HEADING in request.text
     assert "A prompt comes first." in request.text
+
+
+def test_it_is_still_taken_after_the_extension_has_reloaded(claude, product):
+    log, debug = earlier_session(claude), claude.folder / "debug.log"
+    with claude.terminal(f"-c --debug-file {debug}"):
+        wait_for(lambda: stored(product, "SELECT 1 FROM live_app_connection"))
+        claude.connect("--hints")
+        wait_for(lambda: "kramweb@skills-dir reloaded" in debug.read_text())
+        product.json("compact", log.session_id, "--apply")
+        wait_for(lambda: stored(product, COMPACTIONS) == [("digest", "applied", True)])

@@ -2,7 +2,6 @@
 
 import type { EngineInterface, On, SessionCompactInput, SessionMessage } from "claude-code"
 import { ask, companion, keepQuiet, reasonOf } from "./companion.ts"
-import { guard } from "./guard.ts"
 import { isThresholdLowered, takeOrder } from "./orders.ts"
 import type { Cause, Declined, Offer, OfferedMessage, Order } from "./protocol.ts"
 import { complain, measure } from "./reports.ts"
@@ -14,7 +13,6 @@ let attached: { uuid: string; after: string | undefined } | undefined
 
 export function answerCompactions(on: On): void {
   on("session.compact", async ($, e, next) => {
-    guard.isAbsent = true
     if (e.agentId) {
       return isThresholdLowered() ? { skip: "It is not due yet." } : next(e)
     }

@@ -8,7 +8,7 @@
 import type { EngineInterface, On } from "claude-code"
 import { isSound, lastKey } from "./compaction.ts"
 import { ask, isQuiet, keepQuiet, reasonOf, standing } from "./companion.ts"
-import { guard } from "./guard.ts"
+import { isUnguarded } from "./guard.ts"
 import type { Order, ToolCall } from "./protocol.ts"
 import { complain, lastFigures, measure } from "./reports.ts"
 import { commandEnded, say } from "./terminal.ts"
@@ -24,7 +24,6 @@ let rounds: ToolCall[][] = [] // the last two
 export function obeyOrders(on: On): void {
   // Both come after the user's own hooks, and right before the check.
   on("classic.UserPromptSubmit", async ($, e, next) => {
-    guard.isAbsent = true // after a reload, no session starts
     const result = await next(e)
     if (!isTurnRunning && !e.agent_id) await beforeRequest($, [])
     return result
@@ -78,7 +77,7 @@ export async function takeOrder($: EngineInterface, trigger: string): Promise<Or
 
 /** A half-typed prompt stays as it is. */
 export async function compactWhenIdle($: EngineInterface, order: Order, sessionId: string) {
-  if (!guard.isAbsent || sessionId !== (await $.session.id())) return
+  if (sessionId !== (await $.session.id()) || !(await isUnguarded($))) return
   // The policy is asked again before the next request. What the user asked for waits its turn.
   const isBusy = (await $.session.info()).state?.status !== "idle"
   if (commanded || (isBusy && isTurnRunning && !order.compaction)) return
