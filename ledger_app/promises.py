@@ -96,5 +96,8 @@ def _replay(actor: Actor, day: date) -> Promise:
 
 @jobs.kind("ledger-promise")
 def promise_job(run: jobs.Run, viewer: Json, day: str) -> Json:
-    _replay(Actor(**viewer), date.fromisoformat(day))
+    actor = Actor(**viewer)
+    # A page that waits for the figure asks again while the first job runs.
+    if not Promise.objects.filter(owner=actor.user_id).exists():
+        _replay(actor, date.fromisoformat(day))
     return {}

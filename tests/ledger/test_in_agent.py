@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ledger_app import upkeep
+from ledger_app import promises, upkeep
 from ledger_app.models import BookedSession
 from ledger_app.read_back_rates import measured_rate
 from ledger_app.replays import run_replay
@@ -172,6 +172,19 @@ def test_after_a_week_the_promise_stands_beside_what_was_booked(agent, actor, kr
     assert since["realized_share"] == pytest.approx(saved / (saved + since["cost_usd"]))
     assert f"{since['realized_share']:.1%}" in client.get("/ledger/").text
     assert f"${saved:.2f}" in client.get("/ledger/panels/week/").text
+
+
+def test_the_page_asks_again_while_the_worker_works_out_a_promise(
+    agent, client, run_jobs, monkeypatch
+):
+    monkeypatch.setattr(promises, "MOST_REQUESTS_WHILE_WAITING", 1)
+    agent.at = timezone.now().replace(hour=9) - timedelta(days=12)
+    agent.calls(WORK).calls(WORK)
+    agent.at += timedelta(days=3)
+    agent.takes_compaction().calls(WORK)
+    assert '<dd id="projected" hx-get="/ledger/"' in client.get("/ledger/").text
+    run_jobs()
+    assert '<dd id="projected">0' in client.get("/ledger/").text
 
 
 def test_the_demo_is_no_part_of_a_promise(agent, imported, kramweb):
