@@ -130,7 +130,9 @@ class SystemPrompt(BaseModel):
 
     tokens: int | None = Field(description="In the average request.")
     not_itemized_share: float | None
-    agents_count: AgentsCount | None = Field(None, description="Of the newest session with one.")
+    agents_count: AgentsCount | None = Field(
+        default=None, description="Of the newest session with one."
+    )
 
     @property
     def itemized_share(self) -> float:
