@@ -69,5 +69,5 @@ class SQLiteChannel(virtual.Channel):
 class Transport(virtual.Transport):
     Channel = SQLiteChannel
     driver_name = driver_type = "sqlite"
-    polling_interval = 0.1
+    polling_interval = 0.05  # a job waits half of this on average
     connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)
