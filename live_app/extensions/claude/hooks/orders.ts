@@ -10,7 +10,7 @@ import { isSound, lastKey } from "./compaction.ts"
 import { ask, isQuiet, keepQuiet, reasonOf, standing } from "./companion.ts"
 import { isUnguarded } from "./guard.ts"
 import type { Order, ToolCall } from "./protocol.ts"
-import { complain, lastFigures, measure } from "./reports.ts"
+import { complain, lastFigures, measure, noteReply } from "./reports.ts"
 import { commandEnded, say } from "./terminal.ts"
 
 const LOWERED = "1.000" // percent, spelled as no user would
@@ -45,9 +45,10 @@ export function obeyOrders(on: On): void {
     if (!e.agentId) isTurnRunning = true
     return next(e)
   })
-  // Should the check not have come to a compaction.
+  // One handler for both, since each one that fires adds to every round.
   on("session.append", { door: "response" }, async ($, e, next) => {
-    await restoreThreshold($)
+    noteReply()
+    await restoreThreshold($) // should the check not have come to a compaction
     return next(e)
   })
   on("turn.complete", async ($, e, next) => {

@@ -19,10 +19,6 @@ export function reportOnSession(on: On): void {
     report($, async () => statusOf(e))
     return next(e)
   })
-  on("session.append", { door: "response" }, (_, e, next) => {
-    hasReplied = true
-    return next(e)
-  })
   on("session.measure", ($, e, next) => {
     const limits = e.rateLimits.map((limit) => ({
       kind: limit.kind,
@@ -52,6 +48,10 @@ export function reportOnSession(on: On): void {
     if (isCurrent) await ask($, "Close", {}, CLOSING_MS).catch(() => {})
     return next(e)
   })
+}
+
+export function noteReply(): void {
+  hasReplied = true
 }
 
 /** The first report starts the companion, which would slow Claude Code's own start. */
