@@ -27,9 +27,8 @@ def has_columns(path: Path, **tables: set[str]) -> bool:
 
 
 def columns_of(database: sqlite3.Connection, table: str) -> set[str]:
-    return {
-        row["name"] for row in database.execute("SELECT name FROM pragma_table_info(?)", [table])
-    }
+    columns = database.execute("SELECT name FROM pragma_table_info(?)", [table])
+    return {column["name"].lower() for column in columns}
 
 
 @contextmanager
@@ -63,7 +62,8 @@ def _header(path: Path) -> bytes:
 
 
 def _row(cursor: sqlite3.Cursor, values: tuple[Any, ...]) -> dict[str, Any]:
+    """To SQLite, a column's name is the same in any case."""
     return {
-        column[0]: value.decode(errors="replace") if isinstance(value, bytes) else value
+        column[0].lower(): value.decode(errors="replace") if isinstance(value, bytes) else value
         for column, value in zip(cursor.description, values, strict=True)
     }

@@ -24,6 +24,15 @@ def test_a_part_changed_in_place_changes_the_fingerprint(tmp_path):
         assert "damaged part" in only(path).problems[0].reason
 
 
+@pytest.mark.parametrize("column", ["message_id", "session_id", "data"])
+def test_the_case_of_a_column_makes_no_difference(tmp_path, column):
+    path = opencode_database(tmp_path)
+    before = only(path).texts
+    with connect(path) as agent:
+        agent.execute(f"ALTER TABLE part RENAME COLUMN {column} TO {column.upper()}")
+    assert only(path).texts == before
+
+
 @pytest.mark.parametrize(("sessions", "last"), [("session", REPLY), ("session_v2", "Newer")])
 def test_opencodes_older_tables_count_until_a_session_is_migrated(tmp_path, sessions, last):
     row = ("user", {"text": "Newer"})
