@@ -4,6 +4,8 @@ Removing rows leaves words in the index's segments, in the unused parts of pages
 write-ahead log.
 """
 
+import time
+
 from django.db import connection
 from django.db.models import F
 from django.dispatch import receiver
@@ -15,6 +17,7 @@ from core_app.shapes import Json
 from sessions_app.models import Housekeeping
 from sessions_app.storage.search_index import index, long_texts
 
+PAUSE_SECONDS = 0.12  # lets other writers in, such as a connected agent with no server
 # A rewrite keeps other writers waiting, so that of a larger database is left to the clean-up.
 REWRITTEN_AT_ONCE_BYTES = 256 * limits.MIB
 
@@ -54,9 +57,9 @@ def scrub(run: jobs.Run, *, thoroughly: bool) -> None:
         return
     with database.failures_explained():
         while long_texts.remove_some_unwanted():
-            database.let_others_write()
+            time.sleep(PAUSE_SECONDS)
         for _ in index.backend().scrub():
-            database.let_others_write()
+            time.sleep(PAUSE_SECONDS)
             run.check()
         if connection.in_atomic_block:
             return
