@@ -4,12 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import reduce
-from operator import add
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet, Sum
+from django.db.models import QuerySet, Sum
 
 from core_app import bulk, compiled, wide_rows
 from core_app.database import is_disk_full
@@ -23,7 +21,7 @@ from ledger_app.entries import (
     settings_digest,
     slot_of,
 )
-from ledger_app.models import BookedSession, LedgerEntry
+from ledger_app.models import BookedSession, LedgerEntry, sum_of
 from ledger_app.rules.figures import COST_COLUMNS, Figures
 from ledger_app.timelines import CARRYING_ON
 from sessions_app.models import Compaction, Request, Session
@@ -226,9 +224,8 @@ def _entries_since(session_id: int, start: datetime) -> QuerySet[LedgerEntry, An
 
 @compiled.query
 def _costs(ids: list[int]) -> QuerySet[LedgerEntry, Any]:
-    cost = reduce(add, map(F, COST_COLUMNS))
     by_session = LedgerEntry.objects.filter(session__in=ids).values_list("session")
-    return by_session.annotate(Sum("requests"), Sum("unpriced_requests"), cost=Sum(cost))
+    return by_session.annotate(Sum("requests"), Sum("unpriced_requests"), cost=sum_of(COST_COLUMNS))
 
 
 def _update_session_costs(sessions: Sequence[Session]) -> None:

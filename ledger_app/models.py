@@ -1,5 +1,8 @@
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
+from functools import reduce
+from operator import add
 
 from django.conf import settings
 from django.db import models
@@ -25,6 +28,11 @@ class FigureColumns(models.Model):
 
 for _name in Figures._fields:
     models.BigIntegerField().contribute_to_class(FigureColumns, _name)
+
+
+def sum_of(columns: Iterable[str]) -> models.Sum:
+    """The total of these columns, over all rows."""
+    return models.Sum(reduce(add, map(models.F, columns)))
 
 
 class LedgerEntry(FigureColumns):

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache, cached_property, reduce
-from operator import add
+from functools import cache, cached_property
 from typing import Any
 
-from django.db.models import F, Max, QuerySet, Sum
+from django.db.models import Max, QuerySet, Sum
 
 from core_app import bulk
 from ledger_app import statements
+from ledger_app.models import sum_of
 from ledger_app.rules.engram import UNKNOWN_WORKSPACE, EngramCounts
 from ledger_app.rules.figures import (
     COST_COLUMNS,
@@ -84,8 +84,8 @@ class _DailySpend:
             .annotate(
                 Sum("requests"),
                 Sum("unpriced_requests"),
-                tokens=Sum(reduce(add, map(F, TOKEN_COLUMNS))),
-                cost_pico=Sum(reduce(add, map(F, COST_COLUMNS))),
+                tokens=sum_of(TOKEN_COLUMNS),
+                cost_pico=sum_of(COST_COLUMNS),
             )
         )
         paths, self.labels = {}, {}

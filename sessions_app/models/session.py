@@ -29,12 +29,15 @@ STATE_FIELDS = (
 Row = TypeVar("Row", bound=models.Model)
 
 
+def is_colleagues_demo(actor: Actor, via: str = "") -> models.Q:
+    """It is no part of the team's work. `via` leads to the session, as "session__" does."""
+    return models.Q(**{f"{via}is_demo": True}) & ~models.Q(**{f"{via}owner": actor.user_id})
+
+
 class SessionQuerySet(OwnedQuerySet["Session"]):
     def visible_to(self, actor: Actor) -> Self:
         sessions = super().visible_to(actor).filter(deleted_at=None)
-        if actor.is_staff:  # a colleague's demo is no part of the team's work
-            return sessions.filter(models.Q(is_demo=False) | models.Q(owner_id=actor.user_id))
-        return sessions
+        return sessions.exclude(is_colleagues_demo(actor)) if actor.is_staff else sessions
 
     def changeable_by(self, actor: Actor) -> Self:
         return super().changeable_by(actor).filter(deleted_at=None)

@@ -8,6 +8,7 @@ from django.dispatch import receiver
 from artifacts_app.signals import hidden_sessions_wanted, masked_label_wanted, session_titles_wanted
 from core_app.access import Actor
 from sessions_app.models import Session
+from sessions_app.models.session import is_colleagues_demo
 from sessions_app.rules.masking import mask_name
 
 
@@ -24,4 +25,4 @@ def session_titles(actor: Actor, uids: set[str], **_: object) -> dict[str, str]:
 
 @receiver(hidden_sessions_wanted)
 def colleagues_demos(actor: Actor, **_: object) -> QuerySet[Session, Any]:
-    return Session.objects.filter(is_demo=True).exclude(owner=actor.user_id).values("uid")
+    return Session.objects.filter(is_colleagues_demo(actor)).values("uid")

@@ -213,9 +213,9 @@ def _view_at(session: Session, position: int | None) -> _ContextQuery:
     return _ContextQuery(session, position, Q(position__lte=position, state=_APPLIED))
 
 
-def context_rows(session: Session, position: int | None = None) -> MessageQuerySet:
-    """The rows in the model's view now, or in that of the request made at `position`."""
-    return _rows_in(_view_at(session, position))
+def context_rows(session: Session) -> MessageQuerySet:
+    """The rows in the model's view now."""
+    return _rows_in(_view_at(session, None))
 
 
 def still_in_context(session: Session, position: int, sent: Iterable[int]) -> set[int]:

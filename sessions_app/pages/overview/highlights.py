@@ -5,6 +5,7 @@ from django.db.models import F, Q, QuerySet
 from core_app import compiled
 from core_app.access import Actor
 from sessions_app.models import Compaction, Session
+from sessions_app.models.session import is_colleagues_demo
 from sessions_app.rules.transcript import Relation
 from sessions_app.storage.listing import SessionFilter, list_sessions
 
@@ -34,7 +35,7 @@ def recent_compactions(actor: Actor, listed: list[Session]) -> list[Compaction]:
     shown = Compaction.objects.visible_to(actor).standing().exclude(session__in=_ids(listed))
     newest = (
         shown.filter(is_copy=False, session__deleted_at=None)
-        .filter(Q(session__is_demo=False) | Q(session__owner=actor.user_id))
+        .exclude(is_colleagues_demo(actor, "session__"))
         .select_related("session__folder__project")
         .light()
         .defer("session__cursor", "session__folder__packed_evidence")
